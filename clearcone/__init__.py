@@ -1,0 +1,26 @@
+"""ClearCone turns a cone-beam CT into a synthetic CT. The public names load on first use."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from clearcone.errors import InputError
+    from clearcone.pipeline.api import translate
+    from clearcone.volumes.reading import read_volume
+    from clearcone.volumes.writing import write_volume
+
+__version__ = "0.1.0"
+__all__ = ["InputError", "read_volume", "translate", "write_volume"]
+
+_HOMES = {
+    "InputError": "errors",
+    "read_volume": "volumes.reading",
+    "translate": "pipeline.api",
+    "write_volume": "volumes.writing",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -1,0 +1,30 @@
+"""Where the package keeps its data, and writing that is all or nothing."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from clearcone.errors import InputError
+
+
+def shipped_folder(name: str) -> Path:
+    """A data folder: inside the package when installed, beside it in a checkout."""
+    package = Path(__file__).parent
+    return package / name if (package / name).is_dir() else package.parent / name
+
+
+@contextmanager
+def atomic(target: Path) -> Iterator[Path]:
+    """Yield a path to write a file or folder to. It becomes `target` only if the block succeeds."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".partial-") as folder:
+        draft = Path(folder, target.name.lower())  # ITK knows suffixes in lower case only
+        yield draft
+        draft.replace(target)
+
+
+def check_is_new(folder: Path) -> None:
+    """Results go to a new or empty folder, so that nothing is ever overwritten."""
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder} exists already. Name a new folder.")

@@ -1,0 +1,6 @@
+"""Files hold Hounsfield units. Networks and the simulator work in density: air 0, water 1."""
+
+AIR_HU = -1000
+HU_PER_DENSITY = 1000
+WORKING_PIXEL_MM = 1.25
+CANVAS_PX = 384
