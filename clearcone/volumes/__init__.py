@@ -1,0 +1,1 @@
+"""Scans as files and arrays: reading, writing, geometry, HU conventions and masks."""

@@ -1,0 +1,49 @@
+"""Where the scanner looked, and where the patient is."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Mask = NDArray[np.bool_]
+Box = tuple[slice, slice]
+
+_BODY_FROM_HU = -500
+_THINNEST_BODY_MM = 12.0  # a couch top or a mask is thinner
+
+
+def span(present: Mask) -> slice:
+    """From the first true value to the last."""
+    found = np.flatnonzero(present)
+    return slice(int(found[0]), int(found[-1]) + 1) if found.size else slice(0, 0)
+
+
+def bounding_box(mask: Mask) -> Box:
+    return span(mask.any(1)), span(mask.any(0))
+
+
+def field_of_view(density: NDArray[np.float32]) -> Mask:
+    """In each slice, what has measured matter on both sides of it, across and down."""
+    measured = density > 0
+    return _between_first_and_last(measured, -1) & _between_first_and_last(measured, -2)
+
+
+def _between_first_and_last(mask: Mask, axis: int) -> Mask:
+    size = mask.shape[axis]
+    index = np.arange(size, dtype=np.int16).reshape((size,) if axis == -1 else (size, 1))
+    first = np.where(mask.any(axis, keepdims=True), mask.argmax(axis, keepdims=True), size).astype(np.int16)
+    last = (size - 1 - np.flip(mask, axis).argmax(axis, keepdims=True)).astype(np.int16)
+    between: Mask = (index >= first) & (index <= last)
+    return between
+
+
+def body_mask(hu: NDArray[Any], pixel_mm: tuple[float, float]) -> Mask:
+    """The patient in each axial slice, with lungs and gas, and without the couch."""
+    from scipy import ndimage  # slow to import, and translation does not need it
+
+    size = [2 * round(_THINNEST_BODY_MM / 2 / mm) + 1 for mm in pixel_mm]
+    body = np.empty(hu.shape, bool)
+    for number, section in enumerate(hu):
+        solid = ndimage.binary_fill_holes(ndimage.uniform_filter(section.astype(np.float32), 3) > _BODY_FROM_HU)
+        body[number] = ndimage.maximum_filter(ndimage.minimum_filter(solid, size), size)
+    return body

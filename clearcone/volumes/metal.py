@@ -1,0 +1,57 @@
+"""Finds metal and fiducial markers, so that networks never see them and the result keeps their values."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clearcone.volumes.masks import Mask
+
+_METAL_DENSITY = 3.5  # 2500 HU, above any bone
+_MARKER_DENSITY = 1.9  # a marker in lung reaches this
+_MARKER_CONTRAST = 1.2
+_RING_MM, _RING_MIN_PX, _RING_POINTS = 5.0, 2.5, 16
+_RING_RANK = -3  # a long seed crosses the ring twice; bone crosses it more often
+_BLOOM_MM, _BLOOM_CONTRAST = 1.5, 0.5
+_DENSEST_FILL = 1.6
+
+
+def hide_metal(density: NDArray[np.float32], pixel_mm: tuple[float, float]) -> Mask | None:
+    """Paint over the metal in one slice with its surroundings, in place. Returns where, if anywhere."""
+    bright = np.flatnonzero(density > _MARKER_DENSITY)
+    rows, columns = np.divmod(bright, density.shape[1])
+    values = density[rows, columns]
+    is_metal = (values > _METAL_DENSITY) | (values - _surroundings(density, rows, columns, pixel_mm) > _MARKER_CONTRAST)
+    if not is_metal.any():
+        return None
+    metal = np.zeros(density.shape, bool)
+    metal[rows[is_metal], columns[is_metal]] = True
+    _paint_over(density, metal, max(1, round(_BLOOM_MM / min(pixel_mm))))
+    return metal
+
+
+def _surroundings(
+    density: NDArray[np.float32], rows: NDArray[np.intp], columns: NDArray[np.intp], pixel_mm: tuple[float, float]
+) -> NDArray[np.float32]:
+    """Nearly the highest density on a ring around each point. A marker stands above it; a plate of bone does not."""
+    angle = np.arange(_RING_POINTS) * 2 * np.pi / _RING_POINTS
+    reach_px = np.maximum(_RING_MM / np.array(pixel_mm), _RING_MIN_PX)
+    down, across = np.rint(reach_px[:, None] * np.stack([np.sin(angle), np.cos(angle)])).astype(int)
+    height, width = density.shape
+    ring = density[(rows[:, None] + down).clip(0, height - 1), (columns[:, None] + across).clip(0, width - 1)]
+    return np.sort(ring, axis=1)[:, _RING_RANK]
+
+
+def _paint_over(density: NDArray[np.float32], metal: Mask, bloom_px: int) -> None:
+    """Fill each piece from the tissue beyond its bloom, and add that bloom to `metal`."""
+    from scipy import ndimage  # slow to import, and most scans hold no metal
+
+    pieces, _ = ndimage.label(metal, np.ones((3, 3)))
+    margin = bloom_px + 2
+    for number, box in enumerate(ndimage.find_objects(pieces), 1):
+        around = tuple(slice(max(side.start - margin, 0), side.stop + margin) for side in box)
+        piece, patch = pieces[around] == number, density[around]
+        near = ndimage.maximum_filter(piece, 2 * bloom_px + 1)
+        beyond = patch[ndimage.maximum_filter(piece, 2 * margin + 1) & ~near]
+        fill = min(float(np.median(beyond)), _DENSEST_FILL) if beyond.size else 1.0
+        piece |= near & (patch > fill + _BLOOM_CONTRAST)
+        patch[piece] = fill
+        metal[around] |= piece

@@ -1,0 +1,60 @@
+import subprocess
+import sys
+
+import numpy as np
+import pydicom
+import SimpleITK as sitk
+from pydicom.uid import CTImageStorage, ExplicitVRLittleEndian, generate_uid
+
+COMMAND = [sys.executable, "-m", "clearcone"]
+
+
+def voxels(image):
+    return sitk.GetArrayFromImage(image).astype(np.float32)
+
+
+def image_like(array, like):
+    image = sitk.GetImageFromArray(array)
+    image.CopyInformation(like)
+    return image
+
+
+def assert_equal_results(one, other):
+    """The product's definition of equal."""
+    one, other = (voxels(item) if isinstance(item, sitk.Image) else item.astype(np.float32) for item in (one, other))
+    assert one.shape == other.shape
+    difference = np.abs(one - other)
+    assert difference.mean() <= 1
+    assert np.percentile(difference, 99.9) <= 10
+
+
+def grid_of(image):
+    return image.GetSize(), image.GetSpacing(), image.GetOrigin(), image.GetDirection()
+
+
+def run_command(*words, **options):
+    return subprocess.run([*COMMAND, *map(str, words)], capture_output=True, text=True, **options)
+
+
+def write_dicom(image, folder, *, slopes=None, **tags):
+    """An axial series whose files have no suffix, and whose names run against their positions."""
+    folder.mkdir(parents=True, exist_ok=True)
+    series_uid, paths = generate_uid(), []
+    for index, hu in enumerate(voxels(image)):
+        slope = slopes[index] if slopes else 1
+        data = pydicom.Dataset()
+        data.file_meta = pydicom.dataset.FileMetaDataset()
+        data.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian
+        data.is_little_endian, data.is_implicit_VR = True, False
+        data.update({
+            "SOPClassUID": CTImageStorage, "SOPInstanceUID": generate_uid(), "SeriesInstanceUID": series_uid,
+            "Modality": "CT", "SeriesNumber": 1, "Rows": hu.shape[0], "Columns": hu.shape[1],
+            "PixelSpacing": list(image.GetSpacing()[1::-1]), "ImageOrientationPatient": [1, 0, 0, 0, 1, 0],
+            "ImagePositionPatient": list(image.TransformIndexToPhysicalPoint((0, 0, index))),
+            "SamplesPerPixel": 1, "PhotometricInterpretation": "MONOCHROME2", "PixelRepresentation": 1,
+            "BitsAllocated": 16, "BitsStored": 16, "HighBit": 15, "RescaleSlope": slope, "RescaleIntercept": -1024,
+            "PixelData": np.rint((hu + 1024) / slope).astype("<i2").tobytes(),
+        } | tags)  # fmt: skip
+        paths.append(folder / f"{series_uid[-6:]}_{900 - index}")
+        data.save_as(paths[-1], write_like_original=False)
+    return paths
