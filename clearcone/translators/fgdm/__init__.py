@@ -1,0 +1,1 @@
+"""The frequency-guided diffusion model of Li et al. Equation numbers are the paper's."""

@@ -1,0 +1,28 @@
+"""Image filters on batches. A blur can have a width of its own for each image."""
+
+import torch
+from torch import Tensor
+
+_REACH_SIGMAS = 4  # beyond it weights become denormal floats, which are slow
+
+
+def blur_along_rows(images: Tensor, sigma_px: Tensor | float) -> Tensor:
+    """Blur the last axis. Near the border the kernel is renormalised, so flat images stay flat."""
+    size = images.shape[-1]
+    if not isinstance(sigma_px, Tensor):
+        sigma_px = images.new_full((1,), sigma_px)
+    distance = torch.arange(1 - size, size, device=images.device) / sigma_px.reshape(-1, 1, 1).clamp(min=1e-3)
+    profile = torch.exp(-0.5 * distance**2) * (distance.abs() < _REACH_SIGMAS)
+    kernel = profile.unfold(-1, size, 1).flip(-2)
+    with torch.autocast(images.device.type, enabled=False):  # half precision would cost whole HU
+        return images @ kernel / kernel.sum(-2, keepdim=True)
+
+
+def blur(images: Tensor, sigma_px: Tensor | float) -> Tensor:
+    return blur_along_rows(blur_along_rows(images.mT, sigma_px).mT, sigma_px)
+
+
+def enclosed(solid: Tensor) -> Tensor:
+    """A mask with its holes filled: what has something solid on all four sides."""
+    across, down = (solid.cumsum(axis, dtype=torch.int16) for axis in (-1, -2))
+    return solid | ((across > 0) & (across < across[..., -1:]) & (down > 0) & (down < down[..., -1:, :]))

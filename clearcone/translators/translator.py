@@ -1,0 +1,38 @@
+"""What the pipeline asks of a translator, and the low band that it keeps for all of them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+from torch import Tensor, nn
+
+from clearcone.settings import Settings
+from clearcone.translators.filters import blur
+
+
+class Translator(nn.Module, ABC):
+    """`forward(source, *conditions)` returns the CT estimate.
+
+    Settings reach `forward` as tensors only, so that one CUDA graph serves every slider position.
+    """
+
+    side_multiple_px: int
+
+    @abstractmethod
+    def conditions(
+        self, source: Tensor, settings: Settings, slice_numbers: Sequence[int], *, first_estimate: bool
+    ) -> tuple[Tensor, ...]:
+        """The rest of `forward`'s arguments. A slice's part must not depend on the others in its batch."""
+
+    def edges(self, source: Tensor, settings: Settings) -> Tensor | None:
+        """The high-pass image that guides the translation, in density, if there is one."""
+        return None
+
+
+def low_band(images: Tensor, steps: Tensor | int) -> Tensor:
+    """What lies below the cut-off that T̃ sets: FGDM's eq. 21 without its noise."""
+    return blur(images, 2.0 ** (steps - 2))
+
+
+def keep_low_band(source: Tensor, estimate: Tensor, steps: Tensor | int) -> Tensor:
+    """The source below the cut-off, and the estimate above it."""
+    return estimate + low_band(source - estimate, steps)

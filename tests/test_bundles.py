@@ -1,0 +1,69 @@
+import json
+import shutil
+
+import pytest
+import torch
+from monai.bundle import ConfigParser
+from safetensors.torch import load_file, save_file
+
+from clearcone import InputError
+from clearcone.files import shipped_folder
+from clearcone.translators.bundles import CARD, INFERENCE, METADATA, WEIGHTS, Bundle, bundles_in
+
+SHIPPED = bundles_in(shipped_folder("models"))
+
+
+@pytest.fixture
+def bundle(tmp_path):
+    return Bundle(shutil.copytree(SHIPPED["fgdm"].folder, tmp_path / "mine"))
+
+
+def edit(path, **changes):
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+
+
+@pytest.mark.parametrize("name", ["shading", "fgdm", "fgdm-paper"])
+def test_shipped_bundles_are_small_have_a_card_and_open_in_monai(name):
+    folder = SHIPPED[name].folder
+    assert sum(path.stat().st_size for path in folder.rglob("*")) < 5_000_000
+    card = (folder / CARD).read_text(encoding="utf-8")
+    assert all(heading in card for heading in ("## Data", "## Training", "## Figures", "## Limits"))
+    parser = ConfigParser()
+    parser.read_config(folder / INFERENCE)
+    network = parser.get_parsed_content("network_def")
+    assert not network.load_state_dict(load_file(folder / WEIGHTS)).missing_keys
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [({"clearcone_format": 2}, "newer"), ({"clearcone_format": None}, "format"), ({"training_steps": 0}, "untrained")],
+)
+def test_a_newer_foreign_or_untrained_bundle_is_refused(bundle, changes, cause):
+    edit(bundle.folder / METADATA, **changes)
+    with pytest.raises(InputError, match=cause):
+        bundle.load_network()
+
+
+def test_a_pickle_is_never_loaded(bundle):
+    weights = bundle.folder / WEIGHTS
+    torch.save(load_file(weights), bundle.folder / "models" / "model.pt")
+    (bundle.folder / "models" / "model.pt").replace(weights)
+    with pytest.raises(InputError, match="damaged"):
+        bundle.load_network()
+
+
+@pytest.mark.parametrize(
+    "spoil", [lambda weights: weights.popitem(), lambda weights: weights["drafter.head.bias"].fill_(torch.nan)]
+)
+def test_partial_or_broken_weights_are_refused(bundle, spoil):
+    weights = {name: tensor.clone() for name, tensor in load_file(bundle.folder / WEIGHTS).items()}
+    spoil(weights)
+    save_file(weights, bundle.folder / WEIGHTS)
+    with pytest.raises(InputError, match="damaged"):
+        bundle.load_network()
+
+
+def test_a_bundle_cannot_name_other_code(bundle):
+    edit(bundle.folder / INFERENCE, network_def={"_target_": "os.getcwd"})
+    with pytest.raises(InputError, match="Unknown network"):
+        bundle.load_network()
