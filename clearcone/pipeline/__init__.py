@@ -1,0 +1,1 @@
+"""Takes a volume through the stages: working grid, shading, translator, and back."""

@@ -1,0 +1,43 @@
+"""The one call that most Python users need."""
+
+import warnings
+from pathlib import Path
+
+import SimpleITK as sitk
+
+from clearcone.pipeline.model import load_model
+from clearcone.pipeline.translation import Translation
+from clearcone.progress import Progress, part_of, silent
+from clearcone.settings import Settings
+
+SHADING_SHARE_OF_WORK = 0.3
+
+
+def translate(
+    image: sitk.Image,
+    model: str | Path = "fgdm",
+    eta: float = Settings.eta,
+    steps: int = Settings.steps,
+    *,
+    seed: int = Settings.seed,
+    shading: bool = Settings.shading,
+    hu_offset: float | None = None,
+    device: str = "auto",
+    progress: Progress = silent,
+) -> sitk.Image:
+    """Turn a CBCT into a synthetic CT: int16 HU on exactly the input's grid.
+
+    `model` is a shipped model's name or a bundle's folder. `eta` and `steps` are the paper's η and T̃.
+    `hu_offset` is what was added to HU when the scan was stored. Unusable input raises `InputError`.
+    """
+    settings = Settings(eta=eta, steps=steps, seed=seed, shading=shading)
+    translation = Translation(
+        image,
+        load_model(model, device),
+        shading=shading,
+        hu_offset=hu_offset,
+        progress=part_of(progress, 0, SHADING_SHARE_OF_WORK),
+    )
+    for note in translation.scan.scale.notes:
+        warnings.warn(note, stacklevel=2)
+    return translation.volume(settings, progress=part_of(progress, SHADING_SHARE_OF_WORK, 1))

@@ -1,0 +1,98 @@
+"""Where the networks run, in what precision, and how many slices at a time."""
+
+import ctypes
+import platform
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+
+import torch
+from torch import Tensor, nn
+
+from clearcone.errors import InputError
+
+Network = Callable[..., Tensor]
+
+_CUDA_BATCH_SLICES = 16
+_KEPT_GRAPHS = 8
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+@dataclass(frozen=True)
+class Runtime:
+    device: torch.device
+    dtype: torch.dtype
+    batch_slices: int
+
+    @classmethod
+    def choose(cls, name: str = "auto") -> "Runtime":
+        """`name` is "auto", "cpu", "cuda" or "cuda:N"."""
+        if name == "auto":
+            name = "cuda" if torch.cuda.is_available() else "cpu"
+        if name == "cpu":
+            _reuse_freed_memory()
+            # One slice at a time stays in the processor's cache, and is no slower.
+            return cls(torch.device(name), torch.bfloat16 if _cpu_has_bf16() else torch.float32, 1)
+        gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+        if name not in gpus and not (name == "cuda" and gpus):
+            raise InputError(f"There is no device {name!r} here. Choose from: {', '.join(['auto', 'cpu', *gpus])}.")
+        return cls(torch.device(gpus[0] if name == "cuda" else name), torch.float16, _CUDA_BATCH_SLICES)
+
+    def accelerate(self, network: nn.Module) -> Network:
+        """Move a network here for inference, and return the fastest way to call it."""
+        place(network, self.device).requires_grad_(False).to(self.dtype)
+        return _CudaGraphs(network, self.device) if self.device.type == "cuda" else network
+
+
+def place(network: nn.Module, device: torch.device) -> nn.Module:
+    """Move a network, into the memory layout that convolutions run fastest in."""
+    return network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+def mixed_precision(device: torch.device) -> torch.autocast:
+    """For training: bf16 where the hardware has it, which needs no loss scaling, and fp32 elsewhere."""
+    has_bf16 = torch.cuda.get_device_capability(device) >= (8, 0) if device.type == "cuda" else _cpu_has_bf16()
+    return torch.autocast(device.type, torch.bfloat16, enabled=has_bf16)
+
+
+def _cpu_has_bf16() -> bool:
+    """Without these instructions bf16 is emulated, and slower than fp32."""
+    return bool(torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
+
+
+def _reuse_freed_memory() -> None:
+    """glibc hands each freed tensor back to the kernel, and faulting it in again costs a third of the time."""
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
+        libc.mallopt(_M_TRIM_THRESHOLD, 256 * 2**20)
+
+
+class _CudaGraphs:
+    """These networks are so small that launching their kernels takes longer than running them.
+
+    A graph is recorded for each set of input shapes. That takes two passes, and no compiler.
+    """
+
+    def __init__(self, network: Network, device: torch.device) -> None:
+        self._network, self._device = network, device
+        self._recorded = lru_cache(_KEPT_GRAPHS)(self._record)
+
+    def __call__(self, *inputs: Tensor) -> Tensor:
+        with torch.cuda.device(self._device):
+            graph, placeholders, output = self._recorded(*(tensor.shape for tensor in inputs))
+            for placeholder, tensor in zip(placeholders, inputs, strict=True):
+                placeholder.copy_(tensor)
+            graph.replay()
+            return output.clone()
+
+    def _record(self, *shapes: torch.Size) -> tuple[torch.cuda.CUDAGraph, list[Tensor], Tensor]:
+        placeholders = [torch.ones(shape, device=self._device) for shape in shapes]
+        torch.cuda.synchronize()
+        with torch.cuda.stream(torch.cuda.Stream()):
+            self._network(*placeholders)  # libraries set themselves up on first use, which cannot be recorded
+        torch.cuda.synchronize()
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph, capture_error_mode="thread_local"):
+            output = self._network(*placeholders)
+        return graph, placeholders, output

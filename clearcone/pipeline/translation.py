@@ -1,0 +1,146 @@
+"""One scan under one model. What the sliders do not affect is worked out once."""
+
+from collections.abc import Iterator, Sequence
+from enum import StrEnum
+
+import numpy as np
+import SimpleITK as sitk
+import torch
+import torch.nn.functional as F
+from numpy.typing import NDArray
+from torch import Tensor
+
+from clearcone.errors import InputError
+from clearcone.pipeline.detail import real_detail
+from clearcone.pipeline.field import consistent_across_slices
+from clearcone.pipeline.model import Model
+from clearcone.pipeline.scan import Batch, Scan
+from clearcone.progress import Progress, silent
+from clearcone.settings import Settings
+from clearcone.translators.shading import correct
+from clearcone.translators.stages import WINDOW_TOP_DENSITY
+from clearcone.translators.translator import keep_low_band, low_band
+from clearcone.volumes.masks import Box, bounding_box, field_of_view
+
+_MATTER_DENSITY = 0.2
+_MATTER_CELL_PX = 4
+_CONTEXT_PX = 8
+_INT16 = np.iinfo(np.int16)
+
+
+class Output(StrEnum):
+    SCT = "sct"
+    FIRST_ESTIMATE = "first_estimate"
+    HIGH_PASS = "high_pass"
+    LOW_BAND = "low_band"
+
+
+class Translation:
+    """Building one runs the shading network over the scan. After that, any slice costs only itself."""
+
+    @torch.inference_mode()
+    def __init__(
+        self,
+        image: sitk.Image,
+        model: Model,
+        *,
+        shading: bool = True,
+        hu_offset: float | None = None,
+        progress: Progress = silent,
+    ) -> None:
+        self.model = model
+        self.scan = Scan(image, model.stages, model.runtime.device, hu_offset)
+        self._rank = {number: rank for rank, number in enumerate(self.scan.occupied)}
+        run_shading = model.run_shading if shading else None
+        knots, densest = [], torch.zeros(1, device=model.runtime.device)
+        for numbers in self._batches(self.scan.occupied, progress):
+            source = self.scan.batch(numbers).canvas
+            if run_shading:
+                knots.append(run_shading(source))
+                source, _ = correct(source, knots[-1])
+            densest = densest.maximum(F.avg_pool2d(source, _MATTER_CELL_PX).amax((0, 1)))
+        self._knots = consistent_across_slices(torch.cat(knots), self.scan.view.slice_mm) if knots else None
+        self._matter = self._box_around(densest > _MATTER_DENSITY)
+
+    def volume(self, settings: Settings, output: Output = Output.SCT, progress: Progress = silent) -> sitk.Image:
+        """The whole result, as int16 on the input's grid."""
+        view = self.scan.view
+        return view.to_image(self.slices(range(len(view.voxels)), settings, output, progress))
+
+    @torch.inference_mode()
+    def slices(
+        self, numbers: Sequence[int], settings: Settings, output: Output = Output.SCT, progress: Progress = silent
+    ) -> NDArray[np.int16]:
+        """Axial slices of the result. Each is the same whichever others are asked for with it."""
+        blank = 0 if output is Output.HIGH_PASS else round(self.scan.scale.result_air)
+        result = np.full((len(numbers), *self.scan.view.voxels.shape[1:]), blank, np.int16)
+        places = [place for place, number in enumerate(numbers) if number in self._rank]
+        for some in self._batches(places, progress):
+            result[some, *self.scan.box] = self._render([numbers[place] for place in some], settings, output, blank)
+        return result
+
+    def _batches(self, items: list[int], progress: Progress) -> Iterator[list[int]]:
+        size = self.model.runtime.batch_slices
+        for start in range(0, len(items), size):
+            progress(start / len(items))
+            yield items[start : start + size]
+        progress(1.0)
+
+    def _box_around(self, matter_cells: Tensor) -> Box | None:
+        """The part of the canvas worth translating, with some context, in sides that the network takes."""
+        if not self.model.translator or not matter_cells.any():
+            return None
+        multiple = self.model.translator.side_multiple_px
+        sides = []
+        for cells, limit in zip(bounding_box(matter_cells.cpu().numpy()), self.scan.grid.shape_px, strict=True):
+            start, stop = cells.start * _MATTER_CELL_PX - _CONTEXT_PX, cells.stop * _MATTER_CELL_PX + _CONTEXT_PX
+            sides.append(slice(max(start // multiple * multiple, 0), min(-(-stop // multiple) * multiple, limit)))
+        return sides[0], sides[1]
+
+    def _render(self, numbers: list[int], settings: Settings, output: Output, blank: int) -> NDArray[np.float32]:
+        batch, grid, scale = self.scan.batch(numbers), self.scan.grid, self.scan.scale
+        ranks = [self._rank[number] for number in numbers]
+        source, gain = (batch.canvas, None) if self._knots is None else correct(batch.canvas, self._knots[ranks])
+        is_sct = output in (Output.SCT, Output.FIRST_ESTIMATE)
+        if is_sct:
+            translated = self._translate(source, settings, ranks, output is Output.FIRST_ESTIMATE)
+            density = self._on_scan_grid(translated, gain, batch)
+        else:
+            density = grid.to_scan(self._guidance(source, settings, output))
+        values = density[:, 0].clamp_(min=0).mul_(scale.per_density).cpu().numpy()
+        values *= field_of_view(batch.density)
+        values += blank
+        for number, section, metal in zip(numbers, values, batch.metal, strict=True):
+            if is_sct and metal is not None:
+                section[metal] = self.scan.stored([number])[0][metal] + np.float32(scale.result_air - scale.air)
+        return np.rint(values, out=values).clip(_INT16.min, _INT16.max, out=values)
+
+    def _translate(self, source: Tensor, settings: Settings, ranks: list[int], first_estimate: bool) -> Tensor:
+        translator, run, stages = self.model.translator, self.model.run_translator, self.model.stages
+        if not (translator and run and self._matter):
+            return source
+        matter = source[..., *self._matter]
+        seen = matter.clamp(max=WINDOW_TOP_DENSITY) if stages.windowed else matter
+        estimate = run(seen, *translator.conditions(seen, settings, ranks, first_estimate=first_estimate))
+        if stages.kept_low_band:
+            estimate = keep_low_band(seen, estimate, settings.steps)
+        result = source.clone()
+        result[..., *self._matter] += estimate - seen  # as a change, so that bone above the window survives
+        return result
+
+    def _on_scan_grid(self, canvas: Tensor, gain: Tensor | None, batch: Batch) -> Tensor:
+        grid = self.scan.grid
+        result = grid.to_scan(canvas)
+        if not self.model.stages.kept_detail:
+            return result
+        smooth = grid.to_scan(batch.canvas)
+        detail = real_detail(batch.slices - smooth, smooth)
+        return result.add_(detail) if gain is None else result.addcmul_(detail, grid.to_scan(gain))
+
+    def _guidance(self, source: Tensor, settings: Settings, output: Output) -> Tensor:
+        translator = self.model.translator
+        if translator and output is Output.LOW_BAND and self.model.stages.kept_low_band:
+            return low_band(source, settings.steps)
+        if translator and output is Output.HIGH_PASS and (edges := translator.edges(source, settings)) is not None:
+            return edges
+        raise InputError(f"The model {self.model.name} has no {output}.")
