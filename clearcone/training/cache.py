@@ -1,0 +1,56 @@
+"""The slice cache: one array of centred slices for each scan, and an index. It holds no names."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from clearcone.config import read_json
+from clearcone.errors import InputError
+
+INDEX = "index.json"
+FORMAT_VERSION = 1
+STEPS_PER_DENSITY = 1000
+TRAIN, VALIDATION = "train", "validation"
+_DEPTH_POWER = 0.6  # a long scan counts for more than a single slice, but far from slice for slice
+
+
+class Split:
+    """The slices of some patients. They stay on disk, so a cache may be larger than memory."""
+
+    def __init__(self, files: list[Path], depths: list[int], patients: int) -> None:
+        self._files, self._depths = files, depths
+        self.patients, self.slices = patients, sum(depths)
+
+    def draw(self, count: int, device: torch.device) -> Tensor:
+        """Random slices, in density."""
+        weights = torch.tensor(self._depths) ** _DEPTH_POWER
+        slices = [
+            np.load(self._files[scan], mmap_mode="r")[int(torch.randint(self._depths[scan], ()))]
+            for scan in torch.multinomial(weights, count, replacement=True).tolist()
+        ]
+        return torch.from_numpy(np.stack(slices))[:, None].to(device) / STEPS_PER_DENSITY
+
+
+@dataclass(frozen=True)
+class SliceCache:
+    modality: str
+    train: Split
+    validation: Split
+
+    @classmethod
+    def open(cls, folder: Path) -> "SliceCache":
+        if not (folder / INDEX).is_file():
+            raise InputError(f"{folder} is not a slice cache. Make one with `clearcone prepare`.")
+        index = read_json(folder / INDEX)
+        if index.get("format") != FORMAT_VERSION:
+            raise InputError(f"{folder} has another cache format. Make it again with `clearcone prepare`.")
+
+        def split(name: str) -> Split:
+            scans = [scan for scan in index["scans"] if scan["split"] == name]
+            patients = len({scan["patient"] for scan in scans})
+            return Split([folder / scan["file"] for scan in scans], [scan["slices"] for scan in scans], patients)
+
+        return cls(index["modality"], split(TRAIN), split(VALIDATION))

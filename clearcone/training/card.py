@@ -1,0 +1,133 @@
+"""What a bundle says about itself: MONAI's metadata, the model card, and the training curves."""
+
+import json
+from dataclasses import asdict, dataclass
+from importlib.metadata import version
+from typing import Any
+
+from matplotlib.figure import Figure
+
+from clearcone import __version__
+from clearcone.pictures import png
+from clearcone.training.cache import SliceCache
+from clearcone.training.state import TrainingState
+from clearcone.training.team import Team
+from clearcone.translators.bundles import CARD, TRAINING, Bundle
+
+_METADATA_SCHEMA = (
+    "https://github.com/Project-MONAI/MONAI-extra-test-data/releases/download/0.8.1/meta_schema_20240725.json"
+)
+_OLDEST_MONAI = "1.6.0"
+
+_CARD = """# {name}
+
+{description}
+
+## Data
+
+{train.slices} {modality} slices of {train.patients} patients, with {validation.slices} slices of \
+{validation.patients} others held out. Add their source, licence and credit before you share this model.
+
+## Training
+
+{steps} steps of {batch} slices in {minutes:.0f} minutes on {hardware}, from {start}.
+`configs/train.json` holds every setting.
+
+{command}![Training curves](curves.png)
+
+## Figures
+
+{figures}
+
+## Limits
+
+This model has not been checked on real scans. Run `clearcone commission` on yours before you trust it.
+"""
+
+
+@dataclass(frozen=True)
+class Provenance:
+    cache: SliceCache
+    start: Bundle | None
+    team: Team
+    command: str
+
+
+def describe(name: str, state: TrainingState, provenance: Provenance) -> tuple[dict[str, Any], dict[str, bytes]]:
+    """The bundle's metadata, and its documents by path."""
+    config, record, team, start = state.config, state.record, provenance.team, provenance.start
+    modality = config.stages.modality.upper()
+    description = f"A {config.network} trained on {modality} by ClearCone."
+    card = _CARD.format(
+        name=name,
+        description=description,
+        modality=modality,
+        train=provenance.cache.train,
+        validation=provenance.cache.validation,
+        steps=record.step,
+        batch=config.schedule.batch * team.size,
+        minutes=record.seconds / 60,
+        hardware=f"{team.size} {team.device.type.upper()} process(es)",
+        start=f"the weights of `{start.folder.name}`" if start else "random weights",
+        command=f"    {provenance.command}\n\n" if provenance.command else "",
+        figures=_figures(record.history, simulated=config.data.simulate),
+    )
+    documents = {
+        CARD: card.encode(),
+        TRAINING: json.dumps(asdict(config), indent=2).encode(),
+        "docs/history.json": json.dumps(record.history, indent=2).encode(),
+        "docs/curves.png": _curves(record.history),
+    }
+    return _metadata(name, description, modality, record.step), documents
+
+
+def _metadata(name: str, description: str, modality: str, steps: int) -> dict[str, Any]:
+    image = {
+        "type": "image",
+        "format": "density",
+        "modality": modality,
+        "num_channels": 1,
+        "spatial_shape": ["64*n", "64*m"],
+        "dtype": "float32",
+        "value_range": [],
+        "is_patch_data": False,
+        "channel_def": {"0": "air 0, water 1"},
+    }
+    return {
+        "schema": _METADATA_SCHEMA,
+        "name": name,
+        "version": "1.0.0",
+        "changelog": {"1.0.0": "Trained"},
+        "monai_version": _OLDEST_MONAI,
+        "pytorch_version": version("torch"),
+        "numpy_version": version("numpy"),
+        "required_packages_version": {"clearcone": __version__},
+        "task": "Medical image translation",
+        "description": description,
+        "authors": "",
+        "copyright": "",
+        "intended_use": "Research",
+        "network_data_format": {"inputs": {"image": image}, "outputs": {"pred": image}},
+        "training_steps": steps,
+    }
+
+
+def _figures(history: list[dict[str, float]], *, simulated: bool) -> str:
+    last = history[-1]
+    if "validation_mae_hu" not in last:
+        return "No patient was held out, so nothing was measured."
+    kind = "simulated CBCT of the held-out patients" if simulated else "the held-out patients' own scans as input"
+    return (
+        f"Mean absolute error in the body, on {kind}: {last['validation_input_mae_hu']:.1f} HU going in, "
+        f"and {last['validation_mae_hu']:.1f} HU coming out."
+    )
+
+
+def _curves(history: list[dict[str, float]]) -> bytes:
+    names = [name for name in history[-1] if name not in ("step", "seconds", "validation_input_mae_hu")]
+    figure = Figure(figsize=(2.4 * len(names), 2.4), layout="constrained")
+    for axes, name in zip(figure.subplots(1, len(names), squeeze=False)[0], names, strict=True):
+        rows = [row for row in history if name in row]
+        axes.plot([row["step"] for row in rows], [row[name] for row in rows], marker=".")
+        axes.set(title=name, xlabel="step")
+    return png(figure)

@@ -1,0 +1,88 @@
+"""Everything that decides a training run. A preset, a JSON file and `--set` change these defaults."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from clearcone.config import read_json, updated
+from clearcone.errors import InputError
+from clearcone.simulation.config import SimulationConfig
+from clearcone.simulation.draws import Range
+from clearcone.translators.stages import Stages
+
+PRESETS = Path(__file__).with_name("presets")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Schedule:
+    epochs: float = 200.0  # an epoch draws as many slices as the cache holds
+    steps: int = 0  # if set, it replaces `epochs`
+    minutes: float = 0.0  # if set, the run ends by then, with its learning rate decayed in full
+    batch: int = 8  # for each process
+    learning_rate: float = 3e-4
+    final_learning_rate: float = 1e-5
+    warm_up_steps: int = 50
+    adam_betas: Range = (0.9, 0.99)
+    weight_decay: float = 0.01
+    gradient_clip: float = 0.5
+    average_steps: int = 300  # the memory of the weight average that is shipped
+    checkpoint_seconds: float = 120.0
+    validations: int = 10
+    validation_slices: int = 48
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        for name in ("epochs", "batch", "learning_rate", "average_steps", "validations", "validation_slices"):
+            if not getattr(self, name) > 0:
+                raise InputError(f"schedule.{name} must be above 0, not {getattr(self, name)}.")
+        if min(self.steps, self.minutes, self.warm_up_steps) < 0:
+            raise InputError("The schedule's steps and minutes cannot be negative.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Data:
+    simulate: bool = True  # false guides the model by the CT itself, as the FGDM paper does
+    crop_px: int = 0  # 0 trains on whole slices
+    pool_pairs: int = 4096
+    first_pairs: int = 192
+    reuse: float = 5.0  # draws from the pool for each newly simulated pair
+
+
+@dataclass(frozen=True, kw_only=True)
+class Objective:
+    l1: float = 1.0
+    squared: float = 0.0  # rare large errors, such as fat that becomes air
+    bone: float = 0.0  # extra weight on bone's error
+    clean: float = 0.0  # extra weight on slices that were right already
+    adversarial: float = 0.0
+    twin_share: float = 0.0  # the share of each batch that is run again with inserts
+    inserts: float = 0.0  # contrast that a twin's inserts lose
+    enough_contrast: float = 0.9  # the share above which nothing counts as lost
+    steadiness: float = 0.0  # any other difference between a slice and its twin
+    eta: Range = (1.0, 25.0)
+    high_eta_share: float = 0.0  # draws from there up to the slider's end
+    default_settings_share: float = 0.0  # draws near the default η and T̃
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainingConfig:
+    recipe: str = ""
+    network: str = ""
+    network_options: dict[str, Any] = field(default_factory=dict)
+    stages: Stages = field(default_factory=Stages)
+    schedule: Schedule = field(default_factory=Schedule)
+    data: Data = field(default_factory=Data)
+    objective: Objective = field(default_factory=Objective)
+    simulation: SimulationConfig = field(default_factory=SimulationConfig)
+
+
+def preset_names() -> list[str]:
+    return sorted(path.stem for path in PRESETS.glob("*.json"))
+
+
+def load_config(preset: str, changes: Path | None = None) -> TrainingConfig:
+    """A preset, with what a JSON file changes in it."""
+    if preset not in preset_names():
+        raise InputError(f"Cannot train {preset!r}. Choose from: {', '.join(preset_names())}.")
+    config = updated(TrainingConfig(), read_json(PRESETS / f"{preset}.json"))
+    return updated(config, read_json(changes)) if changes else config

@@ -1,0 +1,41 @@
+"""The shading network learns to undo the simulator's slow errors, and nothing else."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from clearcone.training.pairs import jittered, shifted
+from clearcone.training.recipes.recipe import Losses, Recipe
+from clearcone.training.recipes.terms import Twins, error_terms
+from clearcone.translators.shading import correct
+
+_TWIN_SHIFT_PX = 12
+_ERROR_CELL_PX = 4  # finer error is noise, which a lower gain would be rewarded for hiding
+
+
+class ShadingRecipe(Recipe):
+    def result(self, network: nn.Module, source: Tensor) -> Tensor:
+        return correct(source, network(source))[0].clamp(min=0)
+
+    def losses(self, network: nn.Module, pairs: Tensor) -> Losses:
+        objective, anatomy = self.config.objective, self.config.simulation.anatomy
+        pairs = jittered(pairs)
+        cbct, ct = pairs.chunk(2, 1)
+        twins = Twins.draw(pairs, objective.twin_share, anatomy)
+        down, across = torch.randint(-_TWIN_SHIFT_PX, _TWIN_SHIFT_PX + 1, (2,)).tolist()
+        sources = torch.cat([cbct, shifted(cbct[: len(twins)] + twins.change, down, across).clamp(min=0)])
+        corrected, gain = correct(sources, network(sources))
+        result, twin_result = corrected.split([len(cbct), len(twins)])
+        measured = (cbct > 0) | (ct > 0)  # the pipeline leaves the rest as air, whatever the field says there
+        error, coarse_cbct, coarse_ct = F.avg_pool2d(
+            torch.cat([(result - ct) * measured, pairs], 1), _ERROR_CELL_PX
+        ).chunk(3, 1)
+        terms = error_terms(error, coarse_cbct, coarse_ct, objective)
+        if twins:
+            difference = shifted(twin_result - shifted(result[: len(twins)], down, across), -down, -across)
+            unexpected = (difference - gain[: len(twins)].detach() * twins.change) * measured[: len(twins)]
+            terms["inserts"] = objective.inserts * twins.lost_contrast(difference, objective.enough_contrast).mean()
+            terms["steadiness"] = (
+                objective.steadiness * unexpected.abs().sum() / measured[: len(twins)].sum().clamp(min=1)
+            )
+        return Losses(terms)

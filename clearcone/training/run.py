@@ -1,0 +1,96 @@
+"""A training run, from a slice cache to a bundle."""
+
+import math
+import shutil
+from pathlib import Path
+
+import torch
+from torch import nn
+
+from clearcone.errors import InputError
+from clearcone.files import check_is_new, shipped_folder
+from clearcone.progress import Progress, silent
+from clearcone.training.cache import SliceCache
+from clearcone.training.card import Provenance, describe
+from clearcone.training.config import TrainingConfig
+from clearcone.training.loop import Report, fit
+from clearcone.training.recipes.fgdm import FGDMRecipe
+from clearcone.training.recipes.recipe import Recipe
+from clearcone.training.recipes.shading import ShadingRecipe
+from clearcone.training.state import TrainingState
+from clearcone.training.team import join_team
+from clearcone.translators.bundles import Bundle, build_network, write_bundle
+
+_RECIPES: dict[str, type[Recipe]] = {"shading": ShadingRecipe, "fgdm": FGDMRecipe}
+
+
+def checkpoint_of(output: Path) -> Path:
+    return output.with_name(f"{output.name}.checkpoint") / "state.safetensors"
+
+
+def train(
+    config: TrainingConfig,
+    cache_folder: Path,
+    output: Path,
+    *,
+    init: str | Path | None = None,
+    shading: str | Path = "shading",
+    device: str = "auto",
+    command: str = "",
+    progress: Progress = silent,
+    report: Report = lambda row: None,
+) -> Bundle | None:
+    """Train a model into the new folder `output`. The same call resumes a run that was killed.
+
+    `init` is a model to start from, and `shading` the shading model that a translator is trained behind.
+    Under torchrun, only the process that writes the bundle returns it.
+    """
+    output = output.resolve()
+    check_is_new(output)
+    cache = SliceCache.open(cache_folder)
+    if cache.modality != config.stages.modality:
+        raise InputError(
+            f"The cache holds {cache.modality.upper()}, but this model is for {config.stages.modality.upper()}."
+        )
+    if config.recipe not in _RECIPES:
+        raise InputError(f"Unknown recipe {config.recipe!r}. Choose from: {', '.join(_RECIPES)}.")
+    front = Bundle.find(shading) if config.stages.shading and config.recipe != "shading" else None
+    start = Bundle.find(init) if init else None
+    checkpoint, schedule = checkpoint_of(output), config.schedule
+    with join_team(device) as team:
+        torch.manual_seed(schedule.seed)  # every process starts from the same weights
+        network = _starting_network(config, start)
+        recipe = _RECIPES[config.recipe](config, cache, team.device, front)
+        state = TrainingState(network, recipe.critic, config, team.device)
+        if checkpoint.exists():
+            state.restore(checkpoint)
+        if team.agree(state.record.step) != state.record.step:
+            raise InputError("The hosts see different checkpoints. Put the output on a disk that all of them share.")
+        steps = schedule.steps or math.ceil(schedule.epochs * cache.train.slices / (schedule.batch * team.size))
+        shown = progress if team.is_leader else silent
+        fit(state, recipe, team, steps=steps, checkpoint=checkpoint, progress=shown, report=report)
+    if not team.is_leader:
+        return None
+    metadata, documents = describe(output.name, state, Provenance(cache, start, team, command))
+    is_own_shading = front and front.folder.parent != shipped_folder("models")
+    bundle = write_bundle(
+        output,
+        state.average,
+        options=config.network_options,
+        stages=config.stages,
+        metadata=metadata,
+        documents=documents,
+        shading=front if is_own_shading else None,
+    )
+    shutil.rmtree(checkpoint.parent, ignore_errors=True)
+    return bundle
+
+
+def _starting_network(config: TrainingConfig, start: Bundle | None) -> nn.Module:
+    network = build_network(config.network, config.network_options)
+    if start:
+        try:
+            network.load_state_dict(start.load_network().state_dict())
+        except RuntimeError as error:
+            raise InputError(f"Cannot start from {start.folder.name}: it is another network than this one.") from error
+    return network
