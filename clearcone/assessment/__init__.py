@@ -1,0 +1,1 @@
+"""Figures that say how right a synthetic CT is."""

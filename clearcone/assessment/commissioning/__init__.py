@@ -1,0 +1,1 @@
+"""The checks that a physicist runs on a model before trusting it."""

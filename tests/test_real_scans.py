@@ -1,0 +1,72 @@
+"""The shipped weights on public scans."""
+
+import tarfile
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from helpers import image_like, voxels
+
+import clearcone
+from clearcone.assessment.commissioning.check import Stack
+from clearcone.assessment.commissioning.contrast import KeptContrast
+from clearcone.assessment.commissioning.right_input import CatPhan, CleanCT
+from clearcone.pipeline.model import load_model
+from clearcone.settings import Settings
+
+
+@pytest.fixture(scope="module")
+def thorax(real_data):
+    return clearcone.read_volume(real_data / "cbct" / "thorax_4d" / "cbct.nii.gz")
+
+
+def missed(check, image):
+    measures = check(Stack.of(image), load_model()).measure(Settings())
+    assert measures
+    return [measure for measure in measures if not measure.passed]
+
+
+def test_the_abdomens_error_falls_to_90_hu(real_data):
+    cbct, ct, mask = (
+        clearcone.read_volume(real_data / "cbct" / "abdomen" / f"{name}.nii.gz")
+        for name in ("cbct", "registered_ct", "mask")
+    )
+    assert np.abs(voxels(clearcone.translate(cbct)) - voxels(ct))[voxels(mask) > 0].mean() <= 90
+
+
+def test_both_sliders_matter_among_streaks(thorax):
+    slab = thorax[:, :, 24:27]
+    corrected = voxels(clearcone.translate(slab, "shading"))
+    body = Stack.of(slab).body
+    moved = [
+        np.abs(voxels(clearcone.translate(slab, steps=steps)) - corrected)[body].mean() for steps in (1, 2, 3, 4, 6)
+    ]
+    assert all(less < more for less, more in pairwise(moved))
+    low, high = (voxels(clearcone.translate(slab, eta=eta)) for eta in (1, 100))
+    assert np.abs(low - high)[body].mean() > 10
+
+
+def test_the_smallest_markers_keep_their_values_among_streaks(thorax):
+    slab = thorax[:, :, 24:27]
+    hu, markers = voxels(slab), np.zeros((3, 512, 512), bool)
+    places = np.argwhere(Stack.of(slab).body[1][::25, ::25] & (hu[1, ::25, ::25] > -200)) * 25
+    for row, column in places:
+        markers[1, row : row + 2, column : column + 2] = True
+    hu[markers] += 2000
+    kept = voxels(clearcone.translate(image_like(hu, slab)))[markers] == hu[markers]
+    assert len(places) > 30
+    assert kept.mean() > 0.97
+
+
+def test_inserts_keep_their_contrast_among_streaks(thorax):
+    assert not missed(KeptContrast, thorax)
+
+
+def test_clean_ct_is_left_alone(real_data):
+    assert not missed(CleanCT, clearcone.read_volume(next((real_data / "ct" / "validation").glob("pelvis*"))))
+
+
+def test_a_vendors_catphan_series_keeps_its_calibration(real_data, tmp_path):
+    with tarfile.open(real_data / "dicom" / "varian_obi_catphan504.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    assert not missed(CatPhan, clearcone.read_volume(tmp_path))
