@@ -1,0 +1,43 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from clearcone.cli.display import progress_bar
+from clearcone.cli.options import DeviceOption, EtaOption, ModelOption, StepsOption
+from clearcone.errors import InputError
+from clearcone.settings import Settings
+
+
+def commission(
+    folder: Annotated[Path, typer.Argument(help="Your CBCTs, clean CTs and CatPhan scans, at any depth.")],
+    out: Annotated[Path, typer.Option(help="The folder for the report.")] = Path("commissioning"),
+    model: ModelOption = "fgdm",
+    eta: EtaOption = Settings.eta,
+    steps: StepsOption = Settings.steps,
+    sweep: Annotated[bool, typer.Option(help="Also run over the sliders' range, which takes longer.")] = True,
+    device: DeviceOption = "auto",
+) -> None:
+    """Check on your own scans that a model keeps anatomy and HU."""
+    from clearcone.assessment.commissioning import run
+    from clearcone.assessment.commissioning.cases import find_cases
+    from clearcone.assessment.commissioning.report import PAGE, target_of, write_report
+    from clearcone.pipeline.model import load_model
+
+    settings, cases, loaded = Settings(eta=eta, steps=steps), find_cases(folder), load_model(model, device)
+    if (out / PAGE).exists():
+        raise InputError(f"{out} holds a report already. Name another folder with --out.")
+    with progress_bar("Checking") as progress:
+        result = run.commission(cases, loaded, settings, run.SLIDER_RANGE if sweep else (), progress)
+    write_report(result, out)
+    for scan in result.scans:
+        typer.echo(f"{scan.name} ({scan.role})")
+        for measure in scan.measures[settings]:
+            verdict = {True: "met", False: "MISSED", None: ""}[measure.passed]
+            figure = f"{measure.value:6.1f} {measure.unit:2}  {target_of(measure):6}"
+            typer.echo(f"  {verdict:6} {measure.name:42} {figure}  {measure.worst_case}")
+    for line in result.left_out:
+        typer.echo(f"Left out {line}", err=True)
+    if missing := result.missing():
+        typer.echo(f"Some checks were not run, for lack of {', '.join(missing)}.")
+    typer.echo(f"Wrote {out / PAGE}")

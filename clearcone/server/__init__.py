@@ -1,0 +1,1 @@
+"""The MONAI Label app: tasks, uploads, the job queue, routes and the guard. No image logic."""

@@ -1,0 +1,61 @@
+"""ClearCone as a MONAI Label app. `--conf device NAME` and `--conf models FOLDER` configure it."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from monailabel.config import settings
+from monailabel.interfaces.app import MONAILabelApp
+
+from clearcone import __version__
+from clearcone.server.guard import Guard
+from clearcone.server.routes import router
+from clearcone.server.service import Service
+from clearcone.server.training_task import TrainingTask
+from clearcone.server.translation_task import TranslationTask
+
+_TRAINED_KINDS = ("shading", "fgdm", "fgdm-paper")
+
+
+class ClearConeApp(MONAILabelApp):
+    def __init__(self, app_dir: str, studies: str, conf: dict[str, str]) -> None:
+        own_models = Path(conf.get("models", Path(app_dir, "model"))).resolve()
+        self.service = Service(own_models, conf.get("device", "auto"), settings.MONAI_LABEL_SESSION_EXPIRY)
+        settings.MONAI_LABEL_SESSIONS = False  # its own would keep uploads on disk
+        settings.MONAI_LABEL_DATASTORE_FILE_EXT = [*settings.MONAI_LABEL_DATASTORE_FILE_EXT, "*.mha"]
+        description = "Turns a cone-beam CT into a synthetic CT."
+        super().__init__(app_dir, studies, conf, name="ClearCone", description=description, version=__version__)
+
+    @property
+    def trainers(self) -> dict[str, TrainingTask]:
+        return self._trainers
+
+    def init_infers(self) -> dict[str, TranslationTask]:
+        return {name: TranslationTask(self.service, bundle) for name, bundle in self.service.bundles().items()}
+
+    def init_trainers(self) -> dict[str, TrainingTask]:
+        return {kind: TrainingTask(self.service, kind, Path(self.studies)) for kind in _TRAINED_KINDS}
+
+    def init_strategies(self) -> dict[str, Any]:
+        return {}
+
+    def info(self) -> dict[str, Any]:
+        self._infers = self.init_infers()
+        return super().info()
+
+    def cleanup_sessions(self) -> None:
+        self.service.sessions.remove_expired()
+
+    def on_init_complete(self) -> None:
+        """The web app has started by now and takes no middleware, but its stack and routes can be wrapped."""
+        from monailabel.app import app  # the training process has no use for it
+
+        super().on_init_complete()
+        app.middleware_stack = Guard(
+            app.middleware_stack,
+            token=os.environ.get("CLEARCONE_TOKEN", ""),
+            authenticates=settings.MONAI_LABEL_AUTH_ENABLE,
+            origins=[str(origin).rstrip("/") for origin in settings.MONAI_LABEL_CORS_ORIGINS],
+        )
+        app.router.routes[:0] = router.routes
+        self.service.warm_up()

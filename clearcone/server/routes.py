@@ -1,0 +1,183 @@
+"""The routes that go in front of MONAI Label's own. They are plain functions, so none blocks the event loop."""
+
+import json
+import secrets
+from collections.abc import Callable, Coroutine
+from concurrent.futures import CancelledError
+from contextlib import suppress
+from http import HTTPStatus
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Body, Depends, Form, HTTPException, Request, Response, UploadFile
+from fastapi.routing import APIRoute
+from monailabel.config import settings
+from monailabel.endpoints import train
+from monailabel.endpoints.user.auth import RBAC
+from monailabel.interfaces.utils.app import app_instance
+from pydantic import BaseModel, ConfigDict, StrictInt
+from requests_toolbelt import MultipartEncoder
+
+from clearcone.errors import InputError
+from clearcone.server.parameters import Parameters
+from clearcone.server.service import DEFAULT_MODEL, Service
+from clearcone.server.sessions import NotFoundError, Session
+from clearcone.server.transfer import encode, read_contained, read_upload
+from clearcone.server.translation_task import TranslationTask
+
+_BYTES = "application/octet-stream"
+
+
+class _ExplainingRoute(APIRoute):
+    """Answers the user's errors with their message. Handlers cannot be added to an app that has started."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def explain(request: Request) -> Response:
+            try:
+                return await handle(request)
+            except InputError as error:
+                status = HTTPStatus.NOT_FOUND if isinstance(error, NotFoundError) else HTTPStatus.BAD_REQUEST
+                raise HTTPException(status, str(error)) from error
+            except CancelledError as error:
+                raise HTTPException(HTTPStatus.CONFLICT, "The work was cancelled.") from error
+
+        return explain
+
+
+class JobRequest(BaseModel):
+    """Beside these, any parameter that `/info` lists."""
+
+    model_config = ConfigDict(extra="allow")
+    model: str = DEFAULT_MODEL
+
+    def parameters(self) -> Parameters:
+        return Parameters.parse(self.model_extra or {})
+
+
+class PreviewRequest(JobRequest):
+    slices: list[StrictInt]
+
+
+router = APIRouter(route_class=_ExplainingRoute, dependencies=[Depends(RBAC(settings.MONAI_LABEL_AUTH_ROLE_USER))])
+
+
+def _service() -> Service:
+    return app_instance().service
+
+
+@router.post("/infer/{model}")
+def infer(
+    model: str,
+    image: str = "",
+    session_id: str = "",
+    output: Literal["all", "image", "json"] = "all",
+    params: Annotated[str, Form()] = "{}",
+    file: UploadFile | None = None,
+) -> Response:
+    """Translate an earlier upload, a file or a stored study, and wait for the result."""
+    task = TranslationTask(_service(), _service().bundle(model))
+    parameters = Parameters.parse(_json_object(params))
+    result, about = task.run(_session_of(session_id, file, image), parameters)
+    if output == "json":
+        return Response(json.dumps(about), media_type="application/json")
+    content = encode(result, parameters.result_extension)
+    if output == "image":
+        return _download(content, parameters)
+    # MONAI Label's client saves every result under this name in one shared folder.
+    name = f"sct-{secrets.token_hex(8)}{parameters.result_extension}"
+    parts = MultipartEncoder(
+        {"params": (None, json.dumps(about), "application/json"), "image": (name, content, _BYTES)}
+    )
+    return Response(parts.to_string(), media_type=parts.content_type)
+
+
+@router.put("/session/")
+def upload(files: list[UploadFile]) -> dict[str, Any]:
+    """Keep a volume for later requests, and start on its shading."""
+    service = _service()
+    session = service.open(read_upload(files))
+    session.prepare(service.bundle(DEFAULT_MODEL), Parameters.parse({}))
+    return {"session_id": service.sessions.add(session), "session_info": session.describe()}
+
+
+@router.get("/session/{session_id}")
+def describe_session(session_id: str) -> dict[str, Any]:
+    return _service().sessions.get(session_id).describe()
+
+
+@router.delete("/session/{session_id}")
+def close_session(session_id: str) -> dict[str, Any]:
+    return _service().sessions.remove(session_id).describe()
+
+
+@router.post("/session/{session_id}/preview")
+def preview(session_id: str, request: PreviewRequest) -> Response:
+    """Some slices as little-endian int16, in an array whose (k, j, i) shape is in the `X-Shape` header."""
+    service = _service()
+    voxels = service.sessions.get(session_id).preview(
+        service.bundle(request.model), request.parameters(), request.slices
+    )
+    shape = ",".join(map(str, voxels.shape))
+    return Response(voxels.astype("<i2", copy=False).tobytes(), media_type=_BYTES, headers={"X-Shape": shape})
+
+
+@router.post("/session/{session_id}/jobs", status_code=HTTPStatus.ACCEPTED)
+def start_job(session_id: str, request: JobRequest) -> dict[str, str]:
+    """Translate the whole volume in the background."""
+    service = _service()
+    return {"job_id": service.sessions.get(session_id).start_job(service.bundle(request.model), request.parameters())}
+
+
+@router.get("/session/{session_id}/jobs/{job_id}")
+def job_status(session_id: str, job_id: str) -> dict[str, Any]:
+    return _service().sessions.get(session_id).job(job_id).status()
+
+
+@router.delete("/session/{session_id}/jobs/{job_id}")
+def cancel_job(session_id: str, job_id: str) -> dict[str, Any]:
+    job = _service().sessions.get(session_id).job(job_id)
+    job.volume.cancel()
+    return job.status()
+
+
+@router.get("/session/{session_id}/jobs/{job_id}/result")
+def job_result(session_id: str, job_id: str) -> Response:
+    job = _service().sessions.get(session_id).job(job_id)
+    if job.volume.state not in ("done", "failed"):
+        raise HTTPException(HTTPStatus.CONFLICT, f"The job has no result: it is {job.volume.state}.")
+    return _download(encode(job.volume.future.result(), job.parameters.result_extension), job.parameters)
+
+
+@router.post("/train/{model:path}", dependencies=[Depends(RBAC(settings.MONAI_LABEL_AUTH_ROLE_ADMIN))])
+def start_training(model: str, params: Annotated[dict[str, Any] | None, Body()] = None, run_sync: bool = False) -> Any:
+    """MONAI Label's own, but a bad request is refused now and not in the training process' log."""
+    trainers = app_instance().trainers
+    if model not in trainers:
+        raise NotFoundError(f"Cannot train {model!r}. Choose from: {', '.join(trainers)}.")
+    trainers[model].check(params or {})
+    return train.run_model(model, (params or {}) | {"model": model}, run_sync)
+
+
+def _session_of(session_id: str, file: UploadFile | None, image: str) -> Session:
+    if session_id:
+        return _service().sessions.get(session_id)
+    if file:
+        return _service().open(read_upload([file]))
+    datastore = app_instance().datastore()
+    if image not in datastore.list_images():
+        raise NotFoundError("Send a file, a session_id, or as image the name of a stored study.")
+    return _service().open(read_contained(Path(datastore.get_image_uri(image))))
+
+
+def _json_object(text: str) -> dict[str, Any]:
+    with suppress(ValueError):
+        if isinstance(parsed := json.loads(text or "{}"), dict):
+            return parsed
+    raise InputError("params must be a JSON object.")
+
+
+def _download(content: bytes, parameters: Parameters) -> Response:
+    disposition = f'attachment; filename="sct{parameters.result_extension}"'
+    return Response(content, media_type=_BYTES, headers={"Content-Disposition": disposition})

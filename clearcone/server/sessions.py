@@ -1,0 +1,148 @@
+"""Uploaded volumes, and the work that is done on them. They live in memory only."""
+
+import secrets
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import SimpleITK as sitk
+from cachetools import LRUCache, TTLCache
+from numpy.typing import NDArray
+
+from clearcone.errors import InputError
+from clearcone.pipeline.api import SHADING_SHARE_OF_WORK
+from clearcone.pipeline.model import load_model
+from clearcone.pipeline.translation import Translation
+from clearcone.server.parameters import Parameters
+from clearcone.server.worker import Job, Priority, Worker
+from clearcone.translators.bundles import Bundle
+from clearcone.volumes.geometry import AxialView
+
+MOST_SESSIONS, MOST_JOBS_PER_SESSION = 16, 4
+_KEPT_TRANSLATIONS = 4
+_MOST_URGENT_SLICES = 8  # a request for more is no preview, and waits its turn
+
+
+class NotFoundError(InputError):
+    """No such session, job, model or study."""
+
+
+@dataclass(frozen=True)
+class VolumeJob:
+    shading: Job[Translation]
+    volume: Job[sitk.Image]
+    parameters: Parameters
+
+    def status(self) -> dict[str, Any]:
+        share = SHADING_SHARE_OF_WORK * self.shading.share_done + (1 - SHADING_SHARE_OF_WORK) * self.volume.share_done
+        state = self.volume.state
+        return {
+            "state": state,
+            "progress": share,
+            "error": str(self.volume.future.exception()) if state == "failed" else None,
+        }
+
+
+class Session:
+    def __init__(self, image: sitk.Image, worker: Worker, device: str) -> None:
+        self.view = AxialView(image)
+        self._worker, self._device = worker, device
+        self._translations: LRUCache[object, Job[Translation]] = LRUCache(_KEPT_TRANSLATIONS)
+        self._jobs: dict[str, VolumeJob] = {}
+        self._lock = threading.RLock()
+
+    def describe(self) -> dict[str, Any]:
+        image = self.view.image
+        return {"size": image.GetSize(), "spacing_mm": image.GetSpacing(), "slice_axis": self.view.slice_axis}
+
+    def prepare(self, bundle: Bundle, parameters: Parameters) -> Job[Translation]:
+        """Start on the part that the sliders do not affect, unless it is there already."""
+        shading, hu_offset = parameters.settings.shading, parameters.hu_offset
+        key = (bundle, shading, hu_offset)
+        with self._lock:
+            if key not in self._translations or self._translations[key].state == "failed":
+                self._translations[key] = self._worker.submit(
+                    Priority.SHADING,
+                    lambda progress: Translation(
+                        self.view.image,
+                        load_model(bundle.folder, self._device),
+                        shading=shading,
+                        hu_offset=hu_offset,
+                        progress=progress,
+                    ),
+                )
+            return self._translations[key]
+
+    def preview(self, bundle: Bundle, parameters: Parameters, indices: Sequence[int]) -> NDArray[np.int16]:
+        """The result at some indices along the slice axis, laid out as the uploaded voxels are."""
+        count = len(self.view.voxels)
+        if not 0 < len(indices) <= count or not all(0 <= index < count for index in indices):
+            raise InputError(f"slices must list up to {count} indices from 0 to {count - 1}.")
+        translation = self.prepare(bundle, parameters).future.result()
+        numbers = self.view.axial_numbers(indices)
+        job = self._worker.submit(
+            Priority.PREVIEW if len(numbers) <= _MOST_URGENT_SLICES else Priority.VOLUME,
+            lambda progress: translation.slices(numbers, parameters.settings, parameters.output, progress),
+        )
+        return self.view.stored(job.future.result())
+
+    def translate(self, bundle: Bundle, parameters: Parameters) -> VolumeJob:
+        shading = self.prepare(bundle, parameters)  # more urgent, so it is done before the volume starts
+        volume = self._worker.submit(
+            Priority.VOLUME,
+            lambda progress: shading.future.result().volume(parameters.settings, parameters.output, progress),
+        )
+        return VolumeJob(shading, volume, parameters)
+
+    def start_job(self, bundle: Bundle, parameters: Parameters) -> str:
+        """Translate the volume in the background. The oldest job gives way when there are too many."""
+        job_id = secrets.token_hex(8)
+        with self._lock:
+            self._jobs[job_id] = self.translate(bundle, parameters)
+            if len(self._jobs) > MOST_JOBS_PER_SESSION:
+                self._jobs.pop(next(iter(self._jobs))).volume.cancel()
+        return job_id
+
+    def job(self, job_id: str) -> VolumeJob:
+        if not (job := self._jobs.get(job_id)):
+            raise NotFoundError("There is no such job in this session.")
+        return job
+
+    def close(self) -> None:
+        with self._lock:
+            for job in [*self._translations.values(), *(job.volume for job in self._jobs.values())]:
+                job.cancel()
+
+
+class Sessions:
+    """A session ends when it has been idle for too long, or is the least recently used of too many."""
+
+    def __init__(self, idle_seconds: float) -> None:
+        self._sessions: TTLCache[str, Session] = TTLCache(MOST_SESSIONS, idle_seconds)
+        self._lock = threading.RLock()
+
+    def add(self, session: Session) -> str:
+        session_id = secrets.token_hex(16)
+        with self._lock:
+            self._sessions[session_id] = session
+        return session_id
+
+    def get(self, session_id: str) -> Session:
+        with self._lock:
+            if not (session := self._sessions.get(session_id)):
+                raise NotFoundError("The session is unknown or has expired. Upload the volume again.")
+            self._sessions[session_id] = session  # starts its idle time anew
+            return session
+
+    def remove(self, session_id: str) -> Session:
+        with self._lock:
+            session = self.get(session_id)
+            del self._sessions[session_id]
+        session.close()
+        return session
+
+    def remove_expired(self) -> None:
+        with self._lock:
+            self._sessions.expire()

@@ -1,0 +1,53 @@
+"""Volumes in and out of HTTP bodies. They touch the disk only in a private folder, while being converted."""
+
+import re
+import shutil
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import SimpleITK as sitk
+from fastapi import UploadFile
+
+from clearcone.errors import InputError
+from clearcone.volumes.formats import SINGLE_FILE_SUFFIXES, image_suffix
+from clearcone.volumes.reading import read_volume
+from clearcone.volumes.writing import write_volume
+
+_HEADER_BYTES = 2**20
+_HEADER_END = {".nrrd": re.compile(rb"\n\r?\n"), ".mha": re.compile(rb"\nElementDataFile *= *LOCAL\r?\n")}
+_OTHER_FILE = re.compile(rb"data\s*file", re.IGNORECASE)
+
+
+def read_upload(files: Sequence[UploadFile]) -> sitk.Image:
+    """One image file, or the files of a DICOM series. Of the client's names only the suffix is used."""
+    with tempfile.TemporaryDirectory(prefix="clearcone-") as folder:
+        for number, file in enumerate(files):
+            path = Path(folder, f"upload-{number}{image_suffix(file.filename or '') or ''}")
+            with path.open("wb") as copy:
+                shutil.copyfileobj(file.file, copy)
+        return read_contained(path) if len(files) == 1 else read_volume(folder)
+
+
+def read_contained(path: Path) -> sitk.Image:
+    """Read a file that a client supplied. NRRD and MetaImage headers could name any file on the server."""
+    suffix = image_suffix(path)
+    if suffix and (
+        suffix not in SINGLE_FILE_SUFFIXES or (suffix in _HEADER_END and not _holds_its_voxels(path, suffix))
+    ):
+        raise InputError("The file must hold its own voxels: its header is damaged or points to another file.")
+    return read_volume(path)
+
+
+def _holds_its_voxels(path: Path, suffix: str) -> bool:
+    with path.open("rb") as file:
+        start = file.read(_HEADER_BYTES)
+    end = _HEADER_END[suffix].search(start)
+    return end is not None and not _OTHER_FILE.search(start, 0, end.start())
+
+
+def encode(image: sitk.Image, suffix: str) -> bytes:
+    with tempfile.TemporaryDirectory(prefix="clearcone-") as folder:
+        path = Path(folder, f"sct{suffix}")
+        write_volume(image, path)
+        return path.read_bytes()

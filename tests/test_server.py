@@ -1,0 +1,221 @@
+"""The real server on loopback."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import numpy as np
+import pytest
+import requests
+import SimpleITK as sitk
+from helpers import COMMAND, grid_of, run_command, voxels, write_dicom
+from monailabel.client import MONAILabelClient
+
+import clearcone
+from clearcone.files import shipped_folder
+
+
+def wait_for(condition, seconds=180):
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        with suppress(requests.ConnectionError):
+            if result := condition():
+                return result
+        time.sleep(0.05)
+    pytest.fail("waited in vain")
+
+
+@contextmanager
+def running(command, home):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    (home / "tmp").mkdir()
+    environment = os.environ | {"XDG_DATA_HOME": str(home), "TMPDIR": str(home / "tmp")}
+    with (home / "server.log").open("w") as log:
+        process = subprocess.Popen([*command, "--port", str(port)], env=environment, stdout=log, stderr=log, cwd=home)
+    url = f"http://127.0.0.1:{port}"
+    try:
+        wait_for(lambda: process.poll() is not None or requests.get(f"{url}/info/").ok)
+        assert process.poll() is None, (home / "server.log").read_text()
+        yield url
+    finally:
+        process.kill()
+        process.wait()
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory, cbct, ct):
+    home = tmp_path_factory.mktemp("server")
+    clearcone.write_volume(cbct, home / "studies" / "today_cbct.mha")
+    clearcone.write_volume(ct, home / "studies" / "planning.nii.gz")
+    (home / "app").mkdir()
+    shutil.copy(shipped_folder("monailabel_app") / "main.py", home / "app")
+    return home
+
+
+@pytest.fixture(scope="module")
+def url(home):
+    start = [sys.executable, "-m", "monailabel.main", "start_server", "--host", "127.0.0.1"]
+    with running([*start, "--app", "app", "--studies", "studies"], home) as url:
+        yield url
+
+
+@pytest.fixture
+def client(url, tmp_path):
+    return MONAILabelClient(url, tmpdir=str(tmp_path))
+
+
+@pytest.fixture
+def upload(client, url, tmp_path):
+    def upload(image):
+        clearcone.write_volume(image, tmp_path / "upload.nrrd")
+        return f"{url}/session/{client.create_session(str(tmp_path / 'upload.nrrd'))['session_id']}"
+
+    return upload
+
+
+def preview(session, **request):
+    reply = requests.post(f"{session}/preview", json=request)
+    assert reply.ok, reply.text
+    return np.frombuffer(reply.content, "<i2").reshape([int(side) for side in reply.headers["X-Shape"].split(",")])
+
+
+def test_info_states_parameters_ranges_and_defaults(client):
+    task = client.info()["models"]["fgdm"]
+    assert task["type"] == "translation"
+    assert [task["parameters"]["eta"][key] for key in ("minimum", "default", "maximum")] == [1, 10, 100]
+    assert task["config"]["steps"] == 4
+
+
+def test_a_file_gives_what_the_command_line_gives(client, cbct_file, tmp_path):
+    run_command("translate", cbct_file, tmp_path / "cli.nii.gz", "--eta", 15, "--steps", 3, check=True)
+    path, about = client.infer("fgdm", "", {"eta": 15, "steps": 3, "result_extension": ".nii.gz"}, file=str(cbct_file))
+    served, expected = sitk.ReadImage(path), sitk.ReadImage(tmp_path / "cli.nii.gz")
+    assert np.array_equal(voxels(served), voxels(expected))
+    assert (grid_of(served), about["eta"]) == (grid_of(expected), 15)
+
+
+def test_a_single_slice_a_stored_study_and_an_earlier_upload_work(client, cbct, cbct_file, sct, tmp_path):
+    sitk.WriteImage(cbct[:, :, 2], tmp_path / "slice.nrrd")
+    one, _ = client.infer("fgdm", "", {}, file=str(tmp_path / "slice.nrrd"))
+    stored, _ = client.infer("fgdm", "today_cbct", client.info()["models"]["fgdm"]["config"])
+    earlier, _ = client.infer("fgdm", "", {}, session_id=client.create_session(str(cbct_file))["session_id"])
+    for path, expected in ((one, clearcone.translate(cbct[:, :, 2])), (stored, sct), (earlier, sct)):
+        assert np.array_equal(voxels(sitk.ReadImage(path)), voxels(expected))
+
+
+def test_a_dicom_series_can_be_uploaded(url, cbct, sct, tmp_path):
+    files = [("files", path.read_bytes()) for path in write_dicom(cbct, tmp_path)]
+    session_id = requests.put(f"{url}/session/", files=files).json()["session_id"]
+    assert np.array_equal(preview(f"{url}/session/{session_id}", slices=[3]), voxels(sct)[[3]])
+
+
+@pytest.mark.parametrize(("orientation", "array_axis"), [("LPS", 0), ("RAI", 0), ("LIP", 1), ("IAR", 2)])
+def test_previews_equal_those_slices_of_the_whole_result(upload, cbct, sct, orientation, array_axis):
+    session = upload(sitk.DICOMOrient(cbct, orientation))
+    assert requests.get(session).json()["slice_axis"] == 2 - array_axis
+    expected = voxels(sitk.DICOMOrient(sct, orientation)).take([4, 0], array_axis)
+    assert np.array_equal(preview(session, slices=[4, 0]), expected)
+
+
+def test_a_preview_can_show_each_stage(upload, cbct):
+    session = upload(cbct)
+    outputs = ["sct", "first_estimate", "high_pass", "low_band"]
+    shown = {output: preview(session, slices=[2], output=output)[0] for output in outputs}
+    assert [image[0, 0] for image in shown.values()] == [-1000, -1000, 0, -1000]
+    assert np.abs(np.diff(shown["low_band"])).max() < np.abs(np.diff(shown["sct"])).max() / 2
+
+
+def test_a_job_gives_the_volume(upload, cbct, sct, tmp_path):
+    session = upload(cbct)
+    job = f"{session}/jobs/{requests.post(f'{session}/jobs', json={}).json()['job_id']}"
+    wait_for(lambda: requests.get(job).json()["state"] == "done")
+    assert requests.get(job).json()["progress"] == pytest.approx(1)
+    (tmp_path / "sct.nrrd").write_bytes(requests.get(f"{job}/result").content)
+    assert np.array_equal(voxels(sitk.ReadImage(tmp_path / "sct.nrrd")), voxels(sct))
+
+
+def test_previews_pass_a_running_job_which_can_then_be_cancelled(upload, cbct):
+    session = upload(sitk.Tile([cbct] * 12, (1, 1, 0)))
+    job = (
+        f"{session}/jobs/{requests.post(f'{session}/jobs', json={'model': 'fgdm-paper', 'steps': 8}).json()['job_id']}"
+    )
+    wait_for(lambda: requests.get(job).json()["state"] == "running")
+    preview(session, slices=[1])
+    status = requests.get(job).json()
+    assert status["state"] == "running"
+    assert 0 < status["progress"] < 1
+    assert requests.delete(job).json()["state"] == "cancelled"
+    assert requests.get(f"{job}/result").status_code == 409
+
+
+def test_the_server_answers_during_monai_labels_own_inference_call(client, upload, url, cbct):
+    session = upload(sitk.Tile([cbct] * 6, (1, 1, 0)))
+    with ThreadPoolExecutor() as pool:
+        slow = pool.submit(client.infer, "fgdm-paper", "", {"steps": 8}, session_id=session.rpartition("/")[2])
+        for _ in range(5):
+            preview(session, slices=[0])
+            assert requests.get(f"{url}/info/").ok
+        assert not slow.done()
+        assert Path(slow.result()[0]).exists()
+
+
+@pytest.mark.parametrize(
+    ("request_body", "status", "cause"),
+    [
+        ({"slices": [6]}, 400, "from 0 to 5"),
+        ({"slices": [0], "eta": 500}, 400, "from 1 to 100"),
+        ({"slices": [0], "etta": 5}, 400, "etta"),
+        ({"slices": [0], "output": "dose"}, 400, "low_band"),
+        ({"slices": [0], "model": "../fgdm"}, 404, "no model"),
+        ({"slices": [0], "model": "shading", "output": "high_pass"}, 400, "no high_pass"),
+    ],
+)
+def test_bad_requests_get_their_cause(upload, cbct, request_body, status, cause):
+    reply = requests.post(f"{upload(cbct[:, :, :6])}/preview", json=request_body)
+    assert (reply.status_code, cause in reply.json()["detail"]) == (status, True)
+
+
+def test_a_closed_session_is_gone(upload, cbct):
+    session = upload(cbct)
+    assert requests.delete(session).ok
+    assert requests.post(f"{session}/preview", json={"slices": [0]}).status_code == 404
+
+
+def test_requests_cannot_name_files_on_the_server(url, home, cbct_file):
+    assert requests.post(f"{url}/infer/fgdm", params={"image": str(cbct_file)}).status_code == 404
+    headers = {
+        "a.nrrd": "NRRD0004\ntype: char\ndimension: 2\nsizes: 9 9\nencoding: raw\ndata file: {}\n\n",
+        "a.mha": "ObjectType = Image\nNDims = 2\nDimSize = 9 9\nElementType = MET_SHORT\nElementDataFile = {}\n",
+    }
+    for name, header in headers.items():
+        reply = requests.post(f"{url}/infer/fgdm", files={"file": (name, header.format(cbct_file))})
+        assert "another file" in reply.json()["detail"]
+    assert not list((home / "tmp").glob("clearcone-*"))
+
+
+def test_the_guard_stands_under_plain_start_server(url):
+    assert requests.get(f"{url}/info/", headers={"Origin": "https://other.example"}).status_code == 403
+
+
+def test_a_model_trained_on_the_studies_serves_without_a_restart(client, url, sct):
+    for name in ("fgdm", "../elsewhere"):
+        assert requests.post(f"{url}/train/fgdm", json={"name": name}).status_code == 400
+    client.train_start("fgdm", {"name": "ours", "steps": 2, "config": {"data": {"first_pairs": 1}}})
+    wait_for(lambda: client.train_status()["status"] in ("DONE", "ERROR"))
+    assert "ours" in client.info()["models"], client.train_status()
+    result = voxels(sitk.ReadImage(client.infer("ours", "today_cbct", {})[0]))
+    assert 0 < np.abs(result - voxels(sct)).mean() < 5
+
+
+def test_clearcone_serve_works_from_the_users_data_folder(cbct_file, sct, tmp_path):
+    with running([*COMMAND, "serve"], tmp_path) as url:
+        path, _ = MONAILabelClient(url, tmpdir=str(tmp_path)).infer("fgdm", "", {}, file=str(cbct_file))
+    assert np.array_equal(voxels(sitk.ReadImage(path)), voxels(sct))
+    assert "running on http://127.0.0.1:" in (tmp_path / "server.log").read_text()
