@@ -6,10 +6,10 @@ from typing import Any
 
 from clearcone.errors import InputError
 
-_TYPE_NAMES = {float: "number", int: "integer", bool: "boolean"}
+_TYPE_NAMES = {float: "number", int: "integer", bool: "boolean", str: "string"}
 
 
-def _parameter(default: float, description: str, **limits: float) -> Any:
+def _parameter(default: float | str, description: str, **limits: float) -> Any:
     return field(default=default, metadata={"description": description, **limits})
 
 
@@ -25,18 +25,26 @@ class Settings:
     )
     seed: int = _parameter(0, "The seed of the diffusion noise.", minimum=0, maximum=2**31 - 1)
     shading: bool = _parameter(True, "Correct the shading first.")
+    style: str = _parameter("", "The centre whose CT the result should look like.")
+    style_code: tuple[float, ...] = ()  # the style of a given CT, as a model measured it
 
     def __post_init__(self) -> None:
         for name, about in describe_settings().items():
             value = getattr(self, name)
-            if about["type"] == "boolean":
-                if not isinstance(value, bool):
-                    raise InputError(f"{name} must be true or false, not {value!r}.")
+            if "minimum" not in about:
+                if type(value) is not type(about["default"]):
+                    raise InputError(f"{name} must be a {about['type']}, not {value!r}.")
             elif not _is_in_range(value, about):
                 kind = "a whole number" if about["type"] == "integer" else "a number"
                 raise InputError(f"{name} must be {kind} from {about['minimum']} to {about['maximum']}, not {value!r}.")
             elif about["type"] == "integer":
                 object.__setattr__(self, name, int(value))  # sliders send 4.0
+        if self.style and self.style_code:
+            raise InputError("Give a style's name or a CT to take the style from, not both.")
+
+    def described(self) -> dict[str, Any]:
+        """The values that a user sets, by name."""
+        return {name: getattr(self, name) for name in describe_settings()}
 
 
 def _is_in_range(value: Any, about: dict[str, Any]) -> bool:
@@ -50,4 +58,5 @@ def describe_settings() -> dict[str, dict[str, Any]]:
     return {
         setting.name: {"type": _TYPE_NAMES[type(setting.default)], "default": setting.default, **setting.metadata}
         for setting in fields(Settings)
+        if setting.metadata
     }

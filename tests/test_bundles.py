@@ -7,10 +7,9 @@ from monai.bundle import ConfigParser
 from safetensors.torch import load_file, save_file
 
 from clearcone import InputError
-from clearcone.files import shipped_folder
-from clearcone.translators.bundles import CARD, INFERENCE, METADATA, WEIGHTS, Bundle, bundles_in
+from clearcone.translators.bundles import CARD, INFERENCE, METADATA, WEIGHTS, Bundle, shipped_bundles
 
-SHIPPED = bundles_in(shipped_folder("models"))
+SHIPPED = shipped_bundles()
 
 
 @pytest.fixture
@@ -22,7 +21,7 @@ def edit(path, **changes):
     path.write_text(json.dumps(json.loads(path.read_text()) | changes))
 
 
-@pytest.mark.parametrize("name", ["shading", "fgdm", "fgdm-paper"])
+@pytest.mark.parametrize("name", ["shading", "fgdm", "fgdm-paper", "stylenet"])
 def test_shipped_bundles_are_small_have_a_card_and_open_in_monai(name):
     folder = SHIPPED[name].folder
     assert sum(path.stat().st_size for path in folder.rglob("*")) < 5_000_000
@@ -67,3 +66,11 @@ def test_a_bundle_cannot_name_other_code(bundle):
     edit(bundle.folder / INFERENCE, network_def={"_target_": "os.getcwd"})
     with pytest.raises(InputError, match="Unknown network"):
         bundle.load_network()
+
+
+def test_a_folder_named_like_a_shipped_model_is_never_mistaken_for_it(bundle, monkeypatch):
+    folder = bundle.folder.rename(bundle.folder.with_name("fgdm"))
+    monkeypatch.chdir(folder.parent)
+    with pytest.raises(InputError, match=r"\./fgdm"):
+        Bundle.find("fgdm")
+    assert Bundle.find("./fgdm").folder == folder

@@ -45,9 +45,11 @@ def test_batches_give_what_single_slices_give(cbct, sct):
     assert_equal_results(Translation(cbct, model).volume(Settings()), sct)
 
 
-def test_full_precision_gives_nearly_the_same(cbct, sct, body):
-    model = Model(Bundle.find("fgdm"), Runtime(torch.device("cpu"), torch.float32, batch_slices=1))
-    assert np.abs(voxels(Translation(cbct, model).volume(Settings())) - voxels(sct))[body].mean() < 2
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16])
+def test_other_precisions_give_nearly_the_same(cbct, body, dtype):
+    one, model = cbct[:, :, 2:3], Model(Bundle.find("fgdm"), Runtime(torch.device("cpu"), dtype, batch_slices=1))
+    difference = voxels(Translation(one, model).volume(Settings())) - voxels(clearcone.translate(one))
+    assert np.abs(difference)[body[2:3]].mean() < 2
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")

@@ -26,12 +26,13 @@ def missed(check, image):
     return [measure for measure in measures if not measure.passed]
 
 
-def test_the_abdomens_error_falls_to_90_hu(real_data):
+@pytest.mark.parametrize("model", ["fgdm", "stylenet"])
+def test_the_abdomens_error_falls_to_90_hu(real_data, model):
     cbct, ct, mask = (
         clearcone.read_volume(real_data / "cbct" / "abdomen" / f"{name}.nii.gz")
         for name in ("cbct", "registered_ct", "mask")
     )
-    assert np.abs(voxels(clearcone.translate(cbct)) - voxels(ct))[voxels(mask) > 0].mean() <= 90
+    assert np.abs(voxels(clearcone.translate(cbct, model)) - voxels(ct))[voxels(mask) > 0].mean() <= 90
 
 
 def test_both_sliders_matter_among_streaks(thorax):
@@ -70,3 +71,11 @@ def test_a_vendors_catphan_series_keeps_its_calibration(real_data, tmp_path):
     with tarfile.open(real_data / "dicom" / "varian_obi_catphan504.tar.xz") as archive:
         archive.extractall(tmp_path, filter="data")
     assert not missed(CatPhan, clearcone.read_volume(tmp_path))
+
+
+def test_stylenet_cuts_the_streaks_to_40_percent(thorax):
+    slab = thorax[:, :, 24:27]
+    stack, result = Stack.of(slab), voxels(clearcone.translate(slab, "stylenet"))
+    soft = stack.eroded(np.abs(stack.smoothed(result, 3.0)) < 150, 6.0)
+    before, after = ((hu - stack.smoothed(hu, 4.0))[soft].std() for hu in (stack.hu, result))
+    assert after <= 0.4 * before

@@ -54,6 +54,8 @@ def home(tmp_path_factory, cbct, ct):
     home = tmp_path_factory.mktemp("server")
     clearcone.write_volume(cbct, home / "studies" / "today_cbct.mha")
     clearcone.write_volume(ct, home / "studies" / "planning.nii.gz")
+    for centre in ("north", "south"):
+        clearcone.write_volume(ct[:, :, :2], home / "studies" / centre / f"{centre}.nii.gz")
     (home / "app").mkdir()
     shutil.copy(shipped_folder("monailabel_app") / "main.py", home / "app")
     return home
@@ -173,6 +175,7 @@ def test_the_server_answers_during_monai_labels_own_inference_call(client, uploa
         ({"slices": [0], "eta": 500}, 400, "from 1 to 100"),
         ({"slices": [0], "etta": 5}, 400, "etta"),
         ({"slices": [0], "output": "dose"}, 400, "low_band"),
+        ({"slices": [0], "model": "stylenet", "style": "nowhere"}, 400, "all-centres"),
         ({"slices": [0], "model": "../fgdm"}, 404, "no model"),
         ({"slices": [0], "model": "shading", "output": "high_pass"}, 400, "no high_pass"),
     ],
@@ -212,6 +215,26 @@ def test_a_model_trained_on_the_studies_serves_without_a_restart(client, url, sc
     assert "ours" in client.info()["models"], client.train_status()
     result = voxels(sitk.ReadImage(client.infer("ours", "today_cbct", {})[0]))
     assert 0 < np.abs(result - voxels(sct)).mean() < 5
+
+
+def test_stylenet_lists_its_styles_and_takes_one_by_name_or_from_a_ct(client, upload, cbct, ct):
+    task = client.info()["models"]["stylenet"]
+    assert task["parameters"]["style"]["choices"] == task["styles"]
+    assert "eta" not in task["parameters"]
+    session, style = upload(cbct), task["styles"][-1]
+    named, like_ct = (
+        voxels(clearcone.translate(cbct, "stylenet", **how))[[2]] for how in ({"style": style}, {"style_from": ct})
+    )
+    assert np.array_equal(preview(session, model="stylenet", slices=[2], style=style), named)
+    for source in (upload(ct).rpartition("/")[2], "planning"):
+        assert np.array_equal(preview(session, model="stylenet", slices=[2], style_from=source), like_ct)
+
+
+def test_stylenet_trains_on_a_folder_of_studies_for_each_centre(client):
+    config = {"data": {"first_pairs": 1}, "schedule": {"batch": 1, "validation_slices": 1}}
+    client.train_start("stylenet", {"name": "our-styles", "steps": 1, "config": config})
+    wait_for(lambda: client.train_status()["status"] in ("DONE", "ERROR"))
+    assert client.info()["models"]["our-styles"]["styles"] == ["all-centres", "north", "south"]
 
 
 def test_clearcone_serve_works_from_the_users_data_folder(cbct_file, sct, tmp_path):

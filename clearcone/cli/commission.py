@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from clearcone.cli.display import progress_bar
-from clearcone.cli.options import DeviceOption, EtaOption, ModelOption, StepsOption
+from clearcone.cli.options import DeviceOption, EtaOption, ModelOption, StepsOption, StyleOption
 from clearcone.errors import InputError
 from clearcone.settings import Settings
 
@@ -15,6 +15,7 @@ def commission(
     model: ModelOption = "fgdm",
     eta: EtaOption = Settings.eta,
     steps: StepsOption = Settings.steps,
+    style: StyleOption = None,
     sweep: Annotated[bool, typer.Option(help="Also run over the sliders' range, which takes longer.")] = True,
     device: DeviceOption = "auto",
 ) -> None:
@@ -24,11 +25,12 @@ def commission(
     from clearcone.assessment.commissioning.report import PAGE, target_of, write_report
     from clearcone.pipeline.model import load_model
 
-    settings, cases, loaded = Settings(eta=eta, steps=steps), find_cases(folder), load_model(model, device)
+    settings = Settings(eta=eta, steps=steps, style=style or "")
+    cases, loaded = find_cases(folder), load_model(model, device)
     if (out / PAGE).exists():
         raise InputError(f"{out} holds a report already. Name another folder with --out.")
     with progress_bar("Checking") as progress:
-        result = run.commission(cases, loaded, settings, run.SLIDER_RANGE if sweep else (), progress)
+        result = run.commission(cases, loaded, settings, sweep=sweep, progress=progress)
     write_report(result, out)
     for scan in result.scans:
         typer.echo(f"{scan.name} ({scan.role})")

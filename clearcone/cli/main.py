@@ -6,7 +6,7 @@ from typing import Any
 
 import typer
 
-from clearcone.cli import commission, demo, prepare, serve, train, translate
+from clearcone.cli import add_centre, commission, demo, prepare, serve, train, translate
 from clearcone.errors import InputError
 
 app = typer.Typer(
@@ -16,8 +16,13 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # they would print patients' voxels as local variables
     rich_markup_mode=None,
 )
-for command in (demo.demo, translate.translate, serve.serve, commission.commission, prepare.prepare, train.train):
-    app.command()(command)
+app.command()(demo.demo)
+app.command()(translate.translate)
+app.command()(serve.serve)
+app.command()(commission.commission)
+app.command()(prepare.prepare)
+app.command()(train.train)
+app.command()(add_centre.add_centre)
 
 
 def _one_line_warning(message: Warning | str, *_: Any, **__: Any) -> str:

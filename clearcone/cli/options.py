@@ -13,9 +13,10 @@ def _setting(name: str) -> Any:
     return typer.Option(help=about["description"] + limits)
 
 
-ModelOption = Annotated[str, typer.Option(help="fgdm, fgdm-paper, shading, or a bundle's folder.")]
+ModelOption = Annotated[str, typer.Option(help="fgdm, stylenet, fgdm-paper, shading, or a bundle's folder.")]
 EtaOption = Annotated[float, _setting("eta")]
 StepsOption = Annotated[int, _setting("steps")]
+StyleOption = Annotated[str | None, _setting("style")]
 SeedOption = Annotated[int, _setting("seed")]
 ShadingOption = Annotated[bool, _setting("shading")]
 DeviceOption = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")]

@@ -11,7 +11,7 @@ from clearcone.config import assigned, updated
 
 
 def train(
-    kind: Annotated[str, typer.Argument(help="shading, fgdm, fgdm-paper or fgdm-paper-mr.")],
+    kind: Annotated[str, typer.Argument(help="shading, fgdm, stylenet, fgdm-paper, fgdm-paper-mr or stylenet-paper.")],
     cache: Annotated[Path, typer.Argument(help="A slice cache from `clearcone prepare`.")],
     output: Annotated[Path, typer.Argument(help="A new folder for the bundle.")],
     init: Annotated[str | None, typer.Option(help="A model to start from, by name or folder.")] = None,

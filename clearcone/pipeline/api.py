@@ -1,11 +1,13 @@
 """The one call that most Python users need."""
 
 import warnings
+from dataclasses import replace
 from pathlib import Path
 
 import SimpleITK as sitk
 
 from clearcone.pipeline.model import load_model
+from clearcone.pipeline.style import style_code
 from clearcone.pipeline.translation import Translation
 from clearcone.progress import Progress, part_of, silent
 from clearcone.settings import Settings
@@ -19,6 +21,8 @@ def translate(
     eta: float = Settings.eta,
     steps: int = Settings.steps,
     *,
+    style: str | None = None,
+    style_from: sitk.Image | None = None,
     seed: int = Settings.seed,
     shading: bool = Settings.shading,
     hu_offset: float | None = None,
@@ -28,12 +32,17 @@ def translate(
     """Turn a CBCT into a synthetic CT: int16 HU on exactly the input's grid.
 
     `model` is a shipped model's name or a bundle's folder. `eta` and `steps` are the paper's η and T̃.
+    A model with styles takes one by name as `style`, or that of a given CT as `style_from`.
     `hu_offset` is what was added to HU when the scan was stored. Unusable input raises `InputError`.
     """
-    settings = Settings(eta=eta, steps=steps, seed=seed, shading=shading)
+    settings = Settings(eta=eta, steps=steps, seed=seed, shading=shading, style=style or "")
+    loaded = load_model(model, device)
+    loaded.check(settings)
+    if style_from is not None:
+        settings = replace(settings, style_code=style_code(style_from, loaded))
     translation = Translation(
         image,
-        load_model(model, device),
+        loaded,
         shading=shading,
         hu_offset=hu_offset,
         progress=part_of(progress, 0, SHADING_SHARE_OF_WORK),

@@ -5,11 +5,12 @@ from pathlib import Path
 
 from clearcone.errors import InputError
 from clearcone.pipeline.device import Network, Runtime
+from clearcone.settings import Settings
 from clearcone.translators.bundles import WEIGHTS, Bundle
 from clearcone.translators.shading import ShadingNet
 from clearcone.translators.translator import Translator
 
-_KEPT_MODELS = 8
+_KEPT_MODELS = 32
 
 
 class Model:
@@ -31,6 +32,20 @@ class Model:
     @property
     def name(self) -> str:
         return self.bundle.folder.name
+
+    @property
+    def styles(self) -> list[str]:
+        return self.translator.styles if self.translator else []
+
+    @property
+    def setting_names(self) -> list[str]:
+        """The settings that change this model's result."""
+        return [*(self.translator.setting_names if self.translator else ()), *["shading"] * self.stages.shading]
+
+    def check(self, settings: Settings) -> None:
+        if settings.style and settings.style not in self.styles:
+            choices = f"Choose from: {', '.join(self.styles)}." if self.styles else "It has none."
+            raise InputError(f"The model {self.name} has no style {settings.style!r}. {choices}")
 
 
 def load_model(model: str | Path = "fgdm", device: str = "auto") -> Model:

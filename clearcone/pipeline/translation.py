@@ -72,6 +72,7 @@ class Translation:
         self, numbers: Sequence[int], settings: Settings, output: Output = Output.SCT, progress: Progress = silent
     ) -> NDArray[np.int16]:
         """Axial slices of the result. Each is the same whichever others are asked for with it."""
+        self.model.check(settings)
         blank = 0 if output is Output.HIGH_PASS else round(self.scan.scale.result_air)
         result = np.full((len(numbers), *self.scan.view.voxels.shape[1:]), blank, np.int16)
         places = [place for place, number in enumerate(numbers) if number in self._rank]

@@ -14,13 +14,15 @@ from clearcone.server.service import Service
 from clearcone.server.training_task import TrainingTask
 from clearcone.server.translation_task import TranslationTask
 
-_TRAINED_KINDS = ("shading", "fgdm", "fgdm-paper")
+_TRAINED_KINDS = ("shading", "fgdm", "stylenet", "fgdm-paper")
 
 
 class ClearConeApp(MONAILabelApp):
     def __init__(self, app_dir: str, studies: str, conf: dict[str, str]) -> None:
         own_models = Path(conf.get("models", Path(app_dir, "model"))).resolve()
-        self.service = Service(own_models, conf.get("device", "auto"), settings.MONAI_LABEL_SESSION_EXPIRY)
+        self.service = Service(
+            own_models, conf.get("device", "auto"), settings.MONAI_LABEL_SESSION_EXPIRY, self.datastore
+        )
         settings.MONAI_LABEL_SESSIONS = False  # its own would keep uploads on disk
         settings.MONAI_LABEL_DATASTORE_FILE_EXT = [*settings.MONAI_LABEL_DATASTORE_FILE_EXT, "*.mha"]
         description = "Turns a cone-beam CT into a synthetic CT."
@@ -59,3 +61,4 @@ class ClearConeApp(MONAILabelApp):
         )
         app.router.routes[:0] = router.routes
         self.service.warm_up()
+        self.info()  # loads the other models

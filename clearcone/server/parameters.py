@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from clearcone.errors import InputError
+from clearcone.pipeline.model import Model
 from clearcone.pipeline.translation import Output
 from clearcone.settings import Settings, describe_settings
 from clearcone.volumes.formats import SINGLE_FILE_SUFFIXES
@@ -16,8 +17,22 @@ _MONAI_LABEL_NAMES = frozenset({
 })  # fmt: skip
 
 
+def parameters_of(model: Model) -> dict[str, dict[str, Any]]:
+    """The parameters that change this model's result."""
+    unheeded = set(describe_settings()) - set(model.setting_names) | (set() if model.styles else {"style_from"})
+    parameters = {name: about for name, about in describe_parameters().items() if name not in unheeded}
+    if model.styles:
+        parameters["style"] |= {"choices": model.styles, "default": model.styles[0]}
+    return parameters
+
+
 def describe_parameters() -> dict[str, dict[str, Any]]:
     return describe_settings() | {
+        "style_from": {
+            "type": "string",
+            "default": "",
+            "description": "The session or stored study of a CT whose style to take. It overrides style.",
+        },
         "hu_offset": {
             "type": "number",
             "default": None,
@@ -39,6 +54,7 @@ class Parameters:
     hu_offset: float | None
     output: Output
     result_extension: str
+    style_from: str
 
     @classmethod
     def parse(cls, given: Mapping[str, Any]) -> "Parameters":
@@ -52,4 +68,10 @@ class Parameters:
         if type(values["hu_offset"]) not in (int, float, type(None)):
             raise InputError(f"hu_offset must be a number, not {values['hu_offset']!r}.")
         settings = Settings(**{name: values[name] for name in describe_settings()})
-        return cls(settings, values["hu_offset"], Output(values["output"]), values["result_extension"])
+        return cls(
+            settings,
+            values["hu_offset"],
+            Output(values["output"]),
+            values["result_extension"],
+            str(values["style_from"] or ""),
+        )

@@ -6,7 +6,6 @@ from collections.abc import Callable, Coroutine
 from concurrent.futures import CancelledError
 from contextlib import suppress
 from http import HTTPStatus
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Body, Depends, Form, HTTPException, Request, Response, UploadFile
@@ -22,8 +21,9 @@ from clearcone.errors import InputError
 from clearcone.server.parameters import Parameters
 from clearcone.server.service import DEFAULT_MODEL, Service
 from clearcone.server.sessions import NotFoundError, Session
-from clearcone.server.transfer import encode, read_contained, read_upload
+from clearcone.server.transfer import encode, read_upload
 from clearcone.server.translation_task import TranslationTask
+from clearcone.translators.bundles import Bundle
 
 _BYTES = "application/octet-stream"
 
@@ -52,8 +52,9 @@ class JobRequest(BaseModel):
     model_config = ConfigDict(extra="allow")
     model: str = DEFAULT_MODEL
 
-    def parameters(self) -> Parameters:
-        return Parameters.parse(self.model_extra or {})
+    def resolve(self) -> tuple[Bundle, Parameters]:
+        bundle = _service().bundle(self.model)
+        return bundle, _service().parameters(bundle, self.model_extra or {})
 
 
 class PreviewRequest(JobRequest):
@@ -77,8 +78,8 @@ def infer(
     file: UploadFile | None = None,
 ) -> Response:
     """Translate an earlier upload, a file or a stored study, and wait for the result."""
-    task = TranslationTask(_service(), _service().bundle(model))
-    parameters = Parameters.parse(_json_object(params))
+    bundle = _service().bundle(model)
+    task, parameters = TranslationTask(_service(), bundle), _service().parameters(bundle, _json_object(params))
     result, about = task.run(_session_of(session_id, file, image), parameters)
     if output == "json":
         return Response(json.dumps(about), media_type="application/json")
@@ -115,10 +116,7 @@ def close_session(session_id: str) -> dict[str, Any]:
 @router.post("/session/{session_id}/preview")
 def preview(session_id: str, request: PreviewRequest) -> Response:
     """Some slices as little-endian int16, in an array whose (k, j, i) shape is in the `X-Shape` header."""
-    service = _service()
-    voxels = service.sessions.get(session_id).preview(
-        service.bundle(request.model), request.parameters(), request.slices
-    )
+    voxels = _service().sessions.get(session_id).preview(*request.resolve(), request.slices)
     shape = ",".join(map(str, voxels.shape))
     return Response(voxels.astype("<i2", copy=False).tobytes(), media_type=_BYTES, headers={"X-Shape": shape})
 
@@ -126,8 +124,7 @@ def preview(session_id: str, request: PreviewRequest) -> Response:
 @router.post("/session/{session_id}/jobs", status_code=HTTPStatus.ACCEPTED)
 def start_job(session_id: str, request: JobRequest) -> dict[str, str]:
     """Translate the whole volume in the background."""
-    service = _service()
-    return {"job_id": service.sessions.get(session_id).start_job(service.bundle(request.model), request.parameters())}
+    return {"job_id": _service().sessions.get(session_id).start_job(*request.resolve())}
 
 
 @router.get("/session/{session_id}/jobs/{job_id}")
@@ -165,10 +162,9 @@ def _session_of(session_id: str, file: UploadFile | None, image: str) -> Session
         return _service().sessions.get(session_id)
     if file:
         return _service().open(read_upload([file]))
-    datastore = app_instance().datastore()
-    if image not in datastore.list_images():
-        raise NotFoundError("Send a file, a session_id, or as image the name of a stored study.")
-    return _service().open(read_contained(Path(datastore.get_image_uri(image))))
+    if image:
+        return _service().open_study(image)
+    raise InputError("Send a file, a session_id, or as image the name of a stored study.")
 
 
 def _json_object(text: str) -> dict[str, Any]:

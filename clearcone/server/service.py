@@ -1,28 +1,34 @@
 """What the routes and tasks share: the models on offer, the inference thread and the sessions."""
 
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import SimpleITK as sitk
+from monailabel.interfaces.datastore import Datastore
 
-from clearcone.files import shipped_folder
 from clearcone.pipeline.api import translate
+from clearcone.server.parameters import Parameters
 from clearcone.server.sessions import NotFoundError, Session, Sessions
+from clearcone.server.transfer import read_contained
 from clearcone.server.worker import Priority, Worker
-from clearcone.translators.bundles import Bundle, bundles_in
+from clearcone.translators.bundles import Bundle, bundles_in, shipped_bundles
 from clearcone.units import AIR_HU, CANVAS_PX, WORKING_PIXEL_MM
 
 DEFAULT_MODEL = "fgdm"
 
 
 class Service:
-    def __init__(self, own_models: Path, device: str, idle_seconds: float) -> None:
+    def __init__(self, own_models: Path, device: str, idle_seconds: float, datastore: Callable[[], Datastore]) -> None:
+        self._datastore = datastore
         self.own_models, self.device = own_models, device
         self.sessions = Sessions(idle_seconds)
         self._worker = Worker()
 
     def bundles(self) -> dict[str, Bundle]:
         """Looked up on each call, so that a new model needs no restart. None can hide a shipped one."""
-        return bundles_in(self.own_models) | bundles_in(shipped_folder("models"))
+        return bundles_in(self.own_models) | shipped_bundles()
 
     def bundle(self, name: str) -> Bundle:
         bundles = self.bundles()
@@ -33,11 +39,24 @@ class Service:
     def open(self, image: sitk.Image) -> Session:
         return Session(image, self._worker, self.device)
 
+    def open_study(self, name: str) -> Session:
+        datastore = self._datastore()
+        if name not in datastore.list_images():
+            raise NotFoundError(f"There is no stored study or session {name!r}.")
+        return self.open(read_contained(Path(datastore.get_image_uri(name))))
+
+    def parameters(self, bundle: Bundle, given: Mapping[str, Any]) -> Parameters:
+        """A request's parameters, checked, and with the style of the CT that they name."""
+        parameters = Parameters.parse(given)
+        if not (name := parameters.style_from):
+            return parameters
+        ct = self.sessions.get(name) if name in self.sessions else self.open_study(name)
+        return replace(parameters, settings=replace(parameters.settings, style="", style_code=ct.style_code(bundle)))
+
     def warm_up(self) -> None:
         """Load the default model and run it once, on the thread that will serve it."""
         water = sitk.Image(CANVAS_PX, CANVAS_PX, sitk.sitkInt16)
         water.SetSpacing([WORKING_PIXEL_MM] * 2)
         water[0, 0] = AIR_HU
-        self._worker.submit(
-            Priority.VOLUME, lambda _: translate(water, DEFAULT_MODEL, device=self.device)
-        ).future.result()
+        folder = self.bundle(DEFAULT_MODEL).folder
+        self._worker.submit(Priority.VOLUME, lambda _: translate(water, folder, device=self.device)).future.result()

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from clearcone.errors import InputError
 from clearcone.pipeline.api import SHADING_SHARE_OF_WORK
 from clearcone.pipeline.model import load_model
+from clearcone.pipeline.style import style_code
 from clearcone.pipeline.translation import Translation
 from clearcone.server.parameters import Parameters
 from clearcone.server.worker import Job, Priority, Worker
@@ -50,6 +51,7 @@ class Session:
         self.view = AxialView(image)
         self._worker, self._device = worker, device
         self._translations: LRUCache[object, Job[Translation]] = LRUCache(_KEPT_TRANSLATIONS)
+        self._style_codes: dict[Bundle, tuple[float, ...]] = {}
         self._jobs: dict[str, VolumeJob] = {}
         self._lock = threading.RLock()
 
@@ -74,6 +76,15 @@ class Session:
                     ),
                 )
             return self._translations[key]
+
+    def style_code(self, bundle: Bundle) -> tuple[float, ...]:
+        """The style of this volume, if it is a CT."""
+        if bundle not in self._style_codes:
+            job = self._worker.submit(
+                Priority.SHADING, lambda _: style_code(self.view.image, load_model(bundle.folder, self._device))
+            )
+            self._style_codes[bundle] = job.future.result()
+        return self._style_codes[bundle]
 
     def preview(self, bundle: Bundle, parameters: Parameters, indices: Sequence[int]) -> NDArray[np.int16]:
         """The result at some indices along the slice axis, laid out as the uploaded voxels are."""
@@ -128,6 +139,10 @@ class Sessions:
         with self._lock:
             self._sessions[session_id] = session
         return session_id
+
+    def __contains__(self, session_id: str) -> bool:
+        with self._lock:
+            return session_id in self._sessions
 
     def get(self, session_id: str) -> Session:
         with self._lock:

@@ -63,7 +63,7 @@ class TrainingTask(TrainTask):
         cache = service.own_models / ".slices"  # in one place, so that the next run clears what a stopped one left
         shutil.rmtree(cache, ignore_errors=True)
         try:
-            left_out = prepare(find_sources(self._studies, "ct"), cache)
+            left_out = prepare(find_sources(self._studies, "ct", by_centre=config.recipe == "stylenet"), cache)
             logger.info("Left out %d scans that are not usable CT", len(left_out))
             train(
                 config,

@@ -1,4 +1,4 @@
-"""The slice cache: one array of centred slices for each scan, and an index. It holds no names."""
+"""The slice cache: one array of centred slices for each scan, and an index. It holds no patients' names."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -39,6 +39,8 @@ class SliceCache:
     modality: str
     train: Split
     validation: Split
+    ct_centres: dict[str, Split]  # of the training patients
+    cbct_centres: dict[str, Split]
 
     @classmethod
     def open(cls, folder: Path) -> "SliceCache":
@@ -48,9 +50,15 @@ class SliceCache:
         if index.get("format") != FORMAT_VERSION:
             raise InputError(f"{folder} has another cache format. Make it again with `clearcone prepare`.")
 
-        def split(name: str) -> Split:
-            scans = [scan for scan in index["scans"] if scan["split"] == name]
+        def split(**wanted: object) -> Split:
+            scans = [scan for scan in index["scans"] if wanted.items() <= scan.items()]
             patients = len({scan["patient"] for scan in scans})
             return Split([folder / scan["file"] for scan in scans], [scan["slices"] for scan in scans], patients)
 
-        return cls(index["modality"], split(TRAIN), split(VALIDATION))
+        def centres(is_cbct: bool) -> dict[str, Split]:
+            names = sorted({scan["centre"] for scan in index["scans"]} - {""})
+            splits = {name: split(split=TRAIN, centre=name, is_cbct=is_cbct) for name in names}
+            return {name: one for name, one in splits.items() if one.slices}
+
+        train, validation = (split(split=name, is_cbct=False) for name in (TRAIN, VALIDATION))
+        return cls(index["modality"], train, validation, centres(is_cbct=False), centres(is_cbct=True))

@@ -64,6 +64,31 @@ class Objective:
     default_settings_share: float = 0.0  # draws near the default η and T̃
 
 
+def _simulated_centres() -> dict[str, dict[str, Any]]:
+    imperfect = {"perfect_chance": 0.0, "calibrated_chance": 0.0}
+    return {
+        "simulated-calibrated": imperfect | {"severity": [0.1, 0.4], "sparse_chance": 0.0},
+        "simulated-small-field": imperfect | {"small_field_chance": 1.0, "sparse_chance": 0.0},
+        "simulated-4d": imperfect | {"small_field_chance": 0.0, "sparse_chance": 1.0},
+    }
+
+
+@dataclass(frozen=True, kw_only=True)
+class StyleObjective:
+    """StyleNet's weights, with the paper's as defaults. `cycle=0` and `prototypes=false` are two of its ablations."""
+
+    adversarial: float = 1.0
+    reconstruction: float = 1.0
+    cycle: float = 10.0
+    domain: float = 1.0
+    cosine: float = 0.1  # the paper gives no value
+    prototypes: bool = True
+    texture: float = 0.0  # the noise's strength by frequency band, which discriminators learn only slowly
+    frozen_content: bool = False  # keep the CBCT content encoder as it starts, so that no anatomy can drift
+    least_tissue_share: float = 0.15
+    simulated_centres: dict[str, dict[str, Any]] = field(default_factory=_simulated_centres)  # changes to the scanner
+
+
 @dataclass(frozen=True, kw_only=True)
 class TrainingConfig:
     recipe: str = ""
@@ -73,6 +98,7 @@ class TrainingConfig:
     schedule: Schedule = field(default_factory=Schedule)
     data: Data = field(default_factory=Data)
     objective: Objective = field(default_factory=Objective)
+    style: StyleObjective = field(default_factory=StyleObjective)
     simulation: SimulationConfig = field(default_factory=SimulationConfig)
 
 

@@ -44,8 +44,7 @@ def fit(
         row: dict[str, float] = {"step": record.step, "seconds": round(record.seconds)}
         row |= {name: torch.stack(values).mean().item() for name, values in recent.items()}
         recent.clear()
-        if not all(map(math.isfinite, row.values())):
-            raise InputError(f"Training diverged by step {record.step}. Lower schedule.learning_rate.")
+        state.check_is_finite()
         if team.is_leader:
             record.history.append(row | recipe.validate(state.average))
             report(record.history[-1])
@@ -74,16 +73,16 @@ def learning_rate(schedule: Schedule, step: int, share_done: float) -> float:
 
 def _learn(state: TrainingState, recipe: Recipe, team: Team, rate: float) -> dict[str, torch.Tensor]:
     schedule = state.config.schedule
-    pairs = recipe.draw_pairs()
+    batch = recipe.draw_batch()
     with mixed_precision(team.device):
-        losses = recipe.losses(state.network, pairs)
+        losses = recipe.losses(state.network, batch)
     goals = {"critic": losses.critic} if losses.critic is not None else {}
     goals["network"] = torch.stack(list(losses.terms.values())).sum()
     for name, goal in goals.items():  # both from one forward pass, each into its own player
         state.optimisers[name].zero_grad()
-        goal.backward(inputs=list(state.players[name].parameters()), retain_graph=name == "critic")
+        goal.backward(inputs=state.learning[name], retain_graph=name == "critic")
     for name, optimiser in state.optimisers.items():
-        parameters = list(state.players[name].parameters())
+        parameters = state.learning[name]
         team.average([parameter.grad for parameter in parameters if parameter.grad is not None])
         nn.utils.clip_grad_norm_(parameters, schedule.gradient_clip)
         optimiser.param_groups[0]["lr"] = rate

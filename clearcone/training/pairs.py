@@ -40,9 +40,11 @@ def _fill_canvas(pair: Tensor, size_px: int) -> Tensor:
     return F.interpolate(field, (size_px, size_px), mode="bicubic", antialias=True)
 
 
-def jittered(pairs: Tensor) -> Tensor:
-    """Each pair mirrored or not, and moved a little: real fields of view are not exactly centred."""
+def augmented(pairs: Tensor, crop_px: int) -> Tensor:
+    """Each pair mirrored or not, and cropped or else moved a little: real fields of view are not exactly centred."""
     pairs = torch.where(Draws(pairs).chance(0.5), pairs.flip(-1), pairs)
+    if crop_px:
+        return _cropped(pairs, crop_px)
     return torch.stack([shifted(pair, *torch.randint(-_JITTER_PX, _JITTER_PX + 1, (2,)).tolist()) for pair in pairs])
 
 
@@ -50,7 +52,7 @@ def shifted(images: Tensor, down_px: int, across_px: int) -> Tensor:
     return F.pad(images, (across_px, -across_px, down_px, -down_px))
 
 
-def cropped(pairs: Tensor, side_px: int) -> Tensor:
+def _cropped(pairs: Tensor, side_px: int) -> Tensor:
     """A square of each pair around some point of the body."""
     centres = Draws(pairs).place(pairs[:, 1:] > _BODY_DENSITY)
     tops, lefts = ((at.flatten() - side_px // 2).clamp(0, pairs.shape[-1] - side_px).tolist() for at in centres)

@@ -44,7 +44,7 @@ def prepare(sources: Sequence[Source], cache: Path, *, modality: str = "ct", pro
             np.save(draft / f"{len(used)}.npy", slices)
             used.append((source, len(slices)))
         splits = _split_patients([source for source, _ in used])
-        if TRAIN not in splits.values():
+        if not any(splits[source.patient] == TRAIN and not source.is_cbct for source, _ in used):
             raise InputError(f"Found no {modality.upper()} scan to train on. {' '.join(left_out[:1])}".strip())
         numbers = {patient: number for number, patient in enumerate(splits)}
         scans = [
@@ -53,6 +53,8 @@ def prepare(sources: Sequence[Source], cache: Path, *, modality: str = "ct", pro
                 "slices": depth,
                 "patient": numbers[source.patient],
                 "split": splits[source.patient],
+                "centre": source.centre,
+                "is_cbct": source.is_cbct,
             }
             for index, (source, depth) in enumerate(used)
         ]
@@ -62,7 +64,7 @@ def prepare(sources: Sequence[Source], cache: Path, *, modality: str = "ct", pro
 
 
 def _slices(source: Source, stages: Stages) -> NDArray[np.int16]:
-    if source.is_cbct:
+    if source.is_cbct and not source.centre:
         raise InputError("It is a CBCT, and models learn from CT alone.")
     scan = Scan(source.scan.read(), stages, torch.device("cpu"))
     numbers = scan.occupied[:: max(1, round(_CLOSEST_SLICES_MM / scan.view.slice_mm))]
@@ -80,9 +82,12 @@ def _centred(canvas: torch.Tensor) -> torch.Tensor:
 
 
 def _split_patients(sources: Sequence[Source]) -> dict[str, str]:
-    """Patients under a folder named `validation` are held out. Without one a tenth is, the same on every run."""
+    """Patients under a folder named `validation` are held out. Without one, a tenth of each centre's are."""
     patients = sorted({source.patient for source in sources}, key=lambda name: hashlib.sha256(name.encode()).digest())
     held_out = {source.patient for source in sources if VALIDATION in source.scan.path.parts}
-    if not held_out and len(patients) > 1:
-        held_out = set(patients[: max(1, round(VALIDATION_SHARE * len(patients)))])
+    for centre in () if held_out else {source.centre for source in sources}:
+        with_ct = {source.patient for source in sources if source.centre == centre and not source.is_cbct}
+        if len(with_ct) > 1:
+            count = max(1, round(VALIDATION_SHARE * len(with_ct)))
+            held_out.update([patient for patient in patients if patient in with_ct][:count])
     return {patient: VALIDATION if patient in held_out else TRAIN for patient in patients}

@@ -8,7 +8,7 @@ import torch
 from torch import nn
 
 from clearcone.errors import InputError
-from clearcone.files import check_is_new, shipped_folder
+from clearcone.files import check_is_new
 from clearcone.progress import Progress, silent
 from clearcone.training.cache import SliceCache
 from clearcone.training.card import Provenance, describe
@@ -17,11 +17,13 @@ from clearcone.training.loop import Report, fit
 from clearcone.training.recipes.fgdm import FGDMRecipe
 from clearcone.training.recipes.recipe import Recipe
 from clearcone.training.recipes.shading import ShadingRecipe
+from clearcone.training.recipes.stylenet import StyleNetRecipe
 from clearcone.training.state import TrainingState
 from clearcone.training.team import join_team
 from clearcone.translators.bundles import Bundle, build_network, write_bundle
+from clearcone.translators.translator import Translator
 
-_RECIPES: dict[str, type[Recipe]] = {"shading": ShadingRecipe, "fgdm": FGDMRecipe}
+_RECIPES: dict[str, type[Recipe]] = {"shading": ShadingRecipe, "fgdm": FGDMRecipe, "stylenet": StyleNetRecipe}
 
 
 def checkpoint_of(output: Path) -> Path:
@@ -59,9 +61,8 @@ def train(
     checkpoint, schedule = checkpoint_of(output), config.schedule
     with join_team(device) as team:
         torch.manual_seed(schedule.seed)  # every process starts from the same weights
-        network = _starting_network(config, start)
         recipe = _RECIPES[config.recipe](config, cache, team.device, front)
-        state = TrainingState(network, recipe.critic, config, team.device)
+        state = TrainingState(_starting_network(recipe, start), recipe.critic, config, team.device)
         if checkpoint.exists():
             state.restore(checkpoint)
         if team.agree(state.record.step) != state.record.step:
@@ -72,25 +73,29 @@ def train(
     if not team.is_leader:
         return None
     metadata, documents = describe(output.name, state, Provenance(cache, start, team, command))
-    is_own_shading = front and front.folder.parent != shipped_folder("models")
     bundle = write_bundle(
         output,
         state.average,
-        options=config.network_options,
+        options=recipe.network_options(),
         stages=config.stages,
         metadata=metadata,
         documents=documents,
-        shading=front if is_own_shading else None,
+        shading=front,
     )
     shutil.rmtree(checkpoint.parent, ignore_errors=True)
     return bundle
 
 
-def _starting_network(config: TrainingConfig, start: Bundle | None) -> nn.Module:
-    network = build_network(config.network, config.network_options)
+def _starting_network(recipe: Recipe, start: Bundle | None) -> nn.Module:
+    network = build_network(recipe.config.network, recipe.network_options())
     if start:
+        trained = start.load_network()
         try:
-            network.load_state_dict(start.load_network().state_dict())
+            if isinstance(network, Translator):
+                network.start_from(trained)
+            else:
+                network.load_state_dict(trained.state_dict())
         except RuntimeError as error:
             raise InputError(f"Cannot start from {start.folder.name}: it is another network than this one.") from error
+    recipe.adapt(network, is_trained=start is not None)
     return network

@@ -35,18 +35,27 @@ class TrainingState:
         self, network: nn.Module, critic: nn.Module | None, config: TrainingConfig, device: torch.device
     ) -> None:
         self.config, self.record = config, Record()
-        self.players = {"network": network} | ({"critic": critic} if critic else {})
-        for player in self.players.values():
+        players = {"network": network} | ({"critic": critic} if critic else {})
+        for player in players.values():
             place(player, device).train()
         self.network, self.average = network, copy.deepcopy(network).requires_grad_(False)
         schedule = config.schedule
-        self.optimisers = {
-            name: torch.optim.AdamW(player.parameters(), betas=schedule.adam_betas, weight_decay=schedule.weight_decay)
-            for name, player in self.players.items()
+        self.learning = {
+            name: [parameter for parameter in player.parameters() if parameter.requires_grad]
+            for name, player in players.items()
         }
-        self._modules = nn.ModuleDict(self.players | {"average": self.average})
+        self.optimisers = {
+            name: torch.optim.AdamW(parameters, betas=schedule.adam_betas, weight_decay=schedule.weight_decay)
+            for name, parameters in self.learning.items()
+        }
+        self._modules = nn.ModuleDict(players | {"average": self.average})
+
+    def check_is_finite(self) -> None:
+        if not all(parameter.isfinite().all() for parameter in self._modules.parameters()):
+            raise InputError(f"Training diverged by step {self.record.step}. Lower schedule.learning_rate.")
 
     def save(self, path: Path) -> None:
+        self.check_is_finite()  # or the last good checkpoint would be lost
         tensors = {f"weights/{name}": tensor for name, tensor in self._modules.state_dict().items()}
         for player, optimiser in self.optimisers.items():
             for index, moments in optimiser.state_dict()["state"].items():

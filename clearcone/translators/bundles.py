@@ -16,12 +16,13 @@ from clearcone.files import atomic, shipped_folder
 from clearcone.translators.fgdm.networks import PaperFGDM, SignedFGDM
 from clearcone.translators.shading import ShadingNet
 from clearcone.translators.stages import Stages
+from clearcone.translators.stylenet.network import StyleNet
 
 FORMAT_VERSION = 1
 METADATA, INFERENCE, TRAINING = "configs/metadata.json", "configs/inference.json", "configs/train.json"
 WEIGHTS, CARD, OWN_SHADING = "models/model.safetensors", "docs/README.md", "shading"
 
-_NETWORKS: dict[str, type[nn.Module]] = {kind.__name__: kind for kind in (ShadingNet, SignedFGDM, PaperFGDM)}
+_NETWORKS: dict[str, type[nn.Module]] = {kind.__name__: kind for kind in (ShadingNet, SignedFGDM, PaperFGDM, StyleNet)}
 
 
 def build_network(name: str, options: Mapping[str, Any]) -> nn.Module:
@@ -41,12 +42,14 @@ class Bundle:
     @classmethod
     def find(cls, model: str | Path) -> "Bundle":
         """A shipped model by its name, or any bundle by its folder."""
-        shipped = bundles_in(shipped_folder("models"))
-        if isinstance(model, str) and model in shipped:
-            return shipped[model]
-        if not Path(model, METADATA).is_file():
+        shipped = shipped_bundles()
+        local = cls(Path(model).resolve()) if Path(model, METADATA).is_file() else None
+        named = shipped.get(model) if isinstance(model, str) else None
+        if local and named and local != named:
+            raise InputError(f"{model} is a shipped model and a folder here. Write ./{model}, or rename the folder.")
+        if not (found := named or local):
             raise InputError(f"No model at {str(model)!r}. Give a bundle's folder or one of: {', '.join(shipped)}.")
-        return cls(Path(model).resolve())
+        return found
 
     def metadata(self) -> dict[str, Any]:
         metadata = read_json(self.folder / METADATA)
@@ -63,14 +66,20 @@ class Bundle:
     def shading(self) -> "Bundle":
         """The shading model that this one was trained behind."""
         own = self.folder / OWN_SHADING
-        return Bundle(own) if own.is_dir() else Bundle.find("shading")
+        return Bundle(own) if own.is_dir() else shipped_bundles()["shading"]
+
+    def network_options(self) -> dict[str, Any]:
+        return {name: value for name, value in self._network_def().items() if name != "_target_"}
+
+    def _network_def(self) -> dict[str, Any]:
+        return read_json(self.folder / INFERENCE).get("network_def", {})
 
     def load_network(self) -> nn.Module:
         if not self.metadata().get("training_steps"):
             raise InputError(f"{self.folder} holds untrained weights.")
-        options = dict(read_json(self.folder / INFERENCE).get("network_def", {}))
         # Only the class's name counts, so a bundle can name no other code and outlives a moved module.
-        network = build_network(str(options.pop("_target_", "")).rpartition(".")[2], options)
+        kind = str(self._network_def().get("_target_")).rpartition(".")[2]
+        network = build_network(kind, self.network_options())
         try:
             weights = load_file(self.folder / WEIGHTS)
             network.load_state_dict(weights)
@@ -86,6 +95,10 @@ def bundles_in(folder: Path) -> dict[str, Bundle]:
     return {bundle.name: Bundle(bundle) for bundle in sorted(found)}
 
 
+def shipped_bundles() -> dict[str, Bundle]:
+    return bundles_in(shipped_folder("models").resolve())
+
+
 def write_bundle(
     folder: Path,
     network: nn.Module,
@@ -96,7 +109,10 @@ def write_bundle(
     documents: Mapping[str, bytes],
     shading: Bundle | None = None,
 ) -> Bundle:
-    """Write a new bundle whole or not at all. `documents` maps paths inside it to their content."""
+    """Write a new bundle whole or not at all. `documents` maps paths inside it to their content.
+
+    A `shading` model of the user's own is copied in, so that the bundle stands alone.
+    """
     target = f"{type(network).__module__}.{type(network).__name__}"
     weights = {name: tensor.detach().half().contiguous().cpu() for name, tensor in network.state_dict().items()}
     with atomic(folder) as draft:
@@ -105,6 +121,6 @@ def write_bundle(
         for name, content in {WEIGHTS: save(weights), **documents}.items():
             (draft / name).parent.mkdir(exist_ok=True)
             (draft / name).write_bytes(content)
-        if shading:
+        if shading and shading not in shipped_bundles().values():
             shutil.copytree(shading.folder, draft / OWN_SHADING)
     return Bundle(folder)

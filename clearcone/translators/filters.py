@@ -26,3 +26,8 @@ def enclosed(solid: Tensor) -> Tensor:
     """A mask with its holes filled: what has something solid on all four sides."""
     across, down = (solid.cumsum(axis, dtype=torch.int16) for axis in (-1, -2))
     return solid | ((across > 0) & (across < across[..., -1:]) & (down > 0) & (down < down[..., -1:, :]))
+
+
+def soft_limit(values: Tensor, limit: float) -> Tensor:
+    """Small values as they are, and large ones squeezed to within ±`limit`."""
+    return limit * torch.tanh(values / limit)

@@ -16,6 +16,20 @@ class Translator(nn.Module, ABC):
     """
 
     side_multiple_px: int
+    setting_names: tuple[str, ...]  # the settings that it heeds
+
+    @property
+    def styles(self) -> list[str]:
+        """The styles that it can draw in, with the default first."""
+        return []
+
+    def style_codes(self, ct: Tensor) -> Tensor:
+        """For a translator with styles: the code of each CT slice."""
+        raise NotImplementedError
+
+    def start_from(self, other: nn.Module) -> None:
+        """Take over another model's weights, to train on from there."""
+        self.load_state_dict(other.state_dict())
 
     @abstractmethod
     def conditions(

@@ -31,7 +31,7 @@ def write_report(result: Commissioning, folder: Path) -> None:
         for settings, measures in scan.measures.items()
         for measure in measures
     ]
-    about = {"model": result.model, "judged": asdict(result.settings[0]), "missing": result.missing()}
+    about = {"model": result.model, "judged": result.settings[0].described(), "missing": result.missing()}
     with atomic(folder / PAGE) as page_draft, atomic(folder / FIGURES) as figures_draft:
         page_draft.write_text(page, encoding="utf-8")
         write_json(figures_draft, about | {"left_out": result.left_out, "figures": figures})

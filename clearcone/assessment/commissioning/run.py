@@ -1,7 +1,8 @@
 """Runs every check that the scans allow, over the sliders' range."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from clearcone.assessment.commissioning.bolus import Bolus
 from clearcone.assessment.commissioning.cases import Case, Role
@@ -16,12 +17,12 @@ from clearcone.pipeline.model import Model
 from clearcone.progress import Progress, silent
 from clearcone.settings import Settings
 
-SLIDER_RANGE = (
-    *(Settings(eta=eta) for eta in (1, 25, 100)),
-    *(Settings(steps=steps) for steps in (1, 2, 5, 8)),
-    Settings(eta=25, steps=5),
-    Settings(eta=100, steps=8),
-)
+_SLIDER_RANGE: list[dict[str, Any]] = [
+    *({"eta": eta} for eta in (1, 25, 100)),
+    *({"steps": steps} for steps in (1, 2, 5, 8)),
+    {"eta": 25, "steps": 5},
+    {"eta": 100, "steps": 8},
+]
 
 
 @dataclass
@@ -59,13 +60,18 @@ def commission(
     cases: Sequence[Case],
     model: Model,
     judged: Settings,
-    others: Sequence[Settings] = SLIDER_RANGE,
+    *,
+    sweep: bool = True,
     progress: Progress = silent,
 ) -> Commissioning:
     """A scan that cannot be used is listed, and does not stop the rest."""
     if model.stages.modality != "ct":
         raise InputError(f"The checks are for CT models, and {model.name} is not one.")
-    result = Commissioning(model.name, list(dict.fromkeys([judged, *(others if model.translator else ())])))
+    model.check(judged)
+    others = [
+        replace(judged, **change) for change in _SLIDER_RANGE if sweep and set(change) <= set(model.setting_names)
+    ]
+    result = Commissioning(model.name, list(dict.fromkeys([judged, *others])))
     ct_spectra: list[Spectrum] = []
     for done, case in enumerate(sorted(cases, key=lambda case: case.role is not Role.CT)):  # CT gives the spectra
         progress(done / len(cases))

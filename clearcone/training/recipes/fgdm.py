@@ -1,16 +1,18 @@
 """FGDM learns from CT alone: the denoising diffusion GAN of eqs. 26 to 28, beside an L1 term."""
 
+from collections.abc import Sequence
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from clearcone.settings import Settings, describe_settings
 from clearcone.simulation.draws import Draws
-from clearcone.training.pairs import cropped, jittered
 from clearcone.training.recipes.recipe import Losses, Recipe
 from clearcone.training.recipes.terms import Twins, error_terms
+from clearcone.translators.discriminator import PatchDiscriminator
+from clearcone.translators.drafter import step_code
 from clearcone.translators.fgdm.diffusion import LAST_STEP, low_pass, step_back, step_forward
-from clearcone.translators.fgdm.networks import StepDiscriminator
 from clearcone.translators.fgdm.sampler import FGDM
 from clearcone.translators.translator import keep_low_band, low_band
 
@@ -21,30 +23,21 @@ _INSERTS_UP_TO_STEP = 5
 
 class FGDMRecipe(Recipe):
     def make_critic(self) -> nn.Module | None:
-        return StepDiscriminator() if self.config.objective.adversarial else None
+        return PatchDiscriminator(2) if self.config.objective.adversarial else None
 
-    def result(self, network: nn.Module, source: Tensor) -> Tensor:
+    def losses(self, network: nn.Module, batch: Sequence[Tensor]) -> Losses:
         assert isinstance(network, FGDM)
-        settings = Settings()
-        estimate = network(source, *network.conditions(source, settings, range(len(source)), first_estimate=False))
-        return keep_low_band(source, estimate, settings.steps) if self.config.stages.kept_low_band else estimate
-
-    def losses(self, network: nn.Module, pairs: Tensor) -> Losses:
-        assert isinstance(network, FGDM)
-        objective, crop_px = self.config.objective, self.config.data.crop_px
-        pairs = jittered(pairs)
-        pairs = cropped(pairs, crop_px) if crop_px else pairs
-        source, ct = pairs.chunk(2, 1)
+        objective, (source, ct) = self.config.objective, batch
         eta, start, step = self._draw_settings(ct)
         # The pair s(t-1), s(t) comes from the CT's own chain. Only the guidance comes from the source.
         previous = low_pass(ct, step - 1, torch.randn_like(ct))
         noisy = step_forward(previous, step, torch.randn_like(ct))
 
-        twins = Twins.draw(pairs, objective.twin_share, self.config.simulation.anatomy)
-        with_twins = [*range(len(pairs)), *range(len(twins))]
+        twins = Twins.draw(source, ct, objective.twin_share, self.config.simulation.anatomy)
+        with_twins = [*range(len(ct)), *range(len(twins))]
         sources = torch.cat([source, source[: len(twins)] + twins.change])
         estimates = network.guided_by(sources, eta[with_twins], start[with_twins])(noisy[with_twins], step[with_twins])
-        estimate, twin_estimate = estimates.split([len(pairs), len(twins)])
+        estimate, twin_estimate = estimates.split([len(ct), len(twins)])
 
         error = estimate - ct
         if self.config.stages.kept_low_band:  # the result's low band is the source's, so errors there matter little
@@ -61,7 +54,9 @@ class FGDMRecipe(Recipe):
         if not self.critic:
             return Losses(terms)
         forged = step_back(noisy, estimate, step, torch.randn_like(ct))
-        real_logit, forged_logit = self.critic(previous, noisy, step), self.critic(forged, noisy, step)
+        real_logit, forged_logit = (
+            self.critic(torch.cat([one, noisy], 1), step_code(step)) for one in (previous, forged)
+        )
         terms["adversarial"] = objective.adversarial * F.softplus(-forged_logit).mean()  # eq. 28
         return Losses(terms, critic=F.softplus(-real_logit).mean() + F.softplus(forged_logit).mean())  # eq. 27
 

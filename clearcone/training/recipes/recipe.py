@@ -1,17 +1,21 @@
 """What the training loop asks of a model."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from clearcone.pipeline.device import mixed_precision, place
+from clearcone.settings import Settings
 from clearcone.training.cache import SliceCache, Split
 from clearcone.training.config import TrainingConfig
-from clearcone.training.pairs import SIMULATION_BATCH, PairPool, on_model_grid, simulated_pairs
+from clearcone.training.pairs import SIMULATION_BATCH, PairPool, augmented, on_model_grid, simulated_pairs
 from clearcone.translators.bundles import Bundle
 from clearcone.translators.shading import correct
+from clearcone.translators.translator import Translator, keep_low_band
 from clearcone.units import HU_PER_DENSITY
 
 _VALIDATION_SEED = 1
@@ -29,7 +33,7 @@ class Losses:
 class Recipe(ABC):
     def __init__(self, config: TrainingConfig, cache: SliceCache, device: torch.device, shading: Bundle | None) -> None:
         self.config, self.device = config, device
-        self._cache = cache
+        self.cache = cache
         self._shading = place(shading.load_network(), device) if shading else None
         self._pool = PairPool(lambda count: self._make_pairs(cache.train, count), config.data)
         self._validation_pairs: list[Tensor] = []
@@ -40,28 +44,39 @@ class Recipe(ABC):
         return None
 
     @abstractmethod
-    def losses(self, network: nn.Module, pairs: Tensor) -> Losses:
+    def losses(self, network: nn.Module, batch: Sequence[Tensor]) -> Losses:
         """Runs under mixed precision."""
 
-    @abstractmethod
+    def network_options(self) -> dict[str, Any]:
+        return self.config.network_options
+
+    def adapt(self, network: nn.Module, *, is_trained: bool) -> None:  # noqa: B027
+        """Ready the starting network for this recipe, such as by freezing a part."""
+
     def result(self, network: nn.Module, source: Tensor) -> Tensor:
         """What a user would get at the default settings."""
+        assert isinstance(network, Translator)
+        settings = Settings()
+        estimate = network(source, *network.conditions(source, settings, range(len(source)), first_estimate=False))
+        return keep_low_band(source, estimate, settings.steps) if self.config.stages.kept_low_band else estimate
 
-    def draw_pairs(self) -> Tensor:
-        count = self.config.schedule.batch
-        return self._pool.draw(count) if self.config.data.simulate else self._make_pairs(self._cache.train, count)
+    def draw_batch(self) -> tuple[Tensor, ...]:
+        """The sources, and their CTs."""
+        count, data = self.config.schedule.batch, self.config.data
+        pairs = self._pool.draw(count) if data.simulate else self._make_pairs(self.cache.train, count)
+        return augmented(pairs, data.crop_px).chunk(2, 1)
 
     @torch.no_grad()
     def validate(self, network: nn.Module) -> dict[str, float]:
         """Mean absolute error in the body, on the same pairs from held-out patients each time."""
-        if not self._cache.validation.slices:
+        if not self.cache.validation.slices:
             return {}
         totals = torch.zeros(3, device=self.device)
         with torch.random.fork_rng([self.device] if self.device.type == "cuda" else []):
             torch.manual_seed(_VALIDATION_SEED)
             if not self._validation_pairs:
                 batches = range(0, self.config.schedule.validation_slices, SIMULATION_BATCH)
-                self._validation_pairs = [self._make_pairs(self._cache.validation, SIMULATION_BATCH) for _ in batches]
+                self._validation_pairs = [self._make_pairs(self.cache.validation, SIMULATION_BATCH) for _ in batches]
                 torch.manual_seed(_VALIDATION_SEED)
             for pairs in self._validation_pairs:
                 source, ct = pairs.chunk(2, 1)
@@ -73,12 +88,15 @@ class Recipe(ABC):
         return {"validation_input_mae_hu": before, "validation_mae_hu": after}
 
     @torch.no_grad()
-    def _make_pairs(self, split: Split, count: int) -> Tensor:
-        ct = split.draw(count, self.device)
-        if not self.config.data.simulate:
-            return on_model_grid(ct.repeat(1, 2, 1, 1), self.config.stages)
-        pairs = simulated_pairs(ct, self.config.simulation)
+    def as_the_model_sees(self, pairs: Tensor) -> Tensor:
+        """With the source's shading corrected, and on the model's grid."""
         if self._shading:
             with mixed_precision(self.device):
                 pairs[:, :1], _ = correct(pairs[:, :1], self._shading(pairs[:, :1]))
         return on_model_grid(pairs, self.config.stages)
+
+    def _make_pairs(self, split: Split, count: int) -> Tensor:
+        ct = split.draw(count, self.device)
+        if not self.config.data.simulate:
+            return on_model_grid(ct.repeat(1, 2, 1, 1), self.config.stages)
+        return self.as_the_model_sees(simulated_pairs(ct, self.config.simulation))

@@ -1,10 +1,12 @@
 """The shading network learns to undo the simulator's slow errors, and nothing else."""
 
+from collections.abc import Sequence
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from clearcone.training.pairs import jittered, shifted
+from clearcone.training.pairs import shifted
 from clearcone.training.recipes.recipe import Losses, Recipe
 from clearcone.training.recipes.terms import Twins, error_terms
 from clearcone.translators.shading import correct
@@ -17,20 +19,17 @@ class ShadingRecipe(Recipe):
     def result(self, network: nn.Module, source: Tensor) -> Tensor:
         return correct(source, network(source))[0].clamp(min=0)
 
-    def losses(self, network: nn.Module, pairs: Tensor) -> Losses:
+    def losses(self, network: nn.Module, batch: Sequence[Tensor]) -> Losses:
         objective, anatomy = self.config.objective, self.config.simulation.anatomy
-        pairs = jittered(pairs)
-        cbct, ct = pairs.chunk(2, 1)
-        twins = Twins.draw(pairs, objective.twin_share, anatomy)
+        cbct, ct = batch
+        twins = Twins.draw(cbct, ct, objective.twin_share, anatomy)
         down, across = torch.randint(-_TWIN_SHIFT_PX, _TWIN_SHIFT_PX + 1, (2,)).tolist()
         sources = torch.cat([cbct, shifted(cbct[: len(twins)] + twins.change, down, across).clamp(min=0)])
         corrected, gain = correct(sources, network(sources))
         result, twin_result = corrected.split([len(cbct), len(twins)])
         measured = (cbct > 0) | (ct > 0)  # the pipeline leaves the rest as air, whatever the field says there
-        error, coarse_cbct, coarse_ct = F.avg_pool2d(
-            torch.cat([(result - ct) * measured, pairs], 1), _ERROR_CELL_PX
-        ).chunk(3, 1)
-        terms = error_terms(error, coarse_cbct, coarse_ct, objective)
+        error, cbct, ct = (F.avg_pool2d(image, _ERROR_CELL_PX) for image in ((result - ct) * measured, cbct, ct))
+        terms = error_terms(error, cbct, ct, objective)
         if twins:
             difference = shifted(twin_result - shifted(result[: len(twins)], down, across), -down, -across)
             unexpected = (difference - gain[: len(twins)].detach() * twins.change) * measured[: len(twins)]

@@ -36,8 +36,9 @@ class Twins:
     changes: Tensor  # a channel for each insert
 
     @classmethod
-    def draw(cls, pairs: Tensor, share: float, config: AnatomyConfig) -> "Twins":
-        source, ct = pairs[: round(share * len(pairs))].chunk(2, 1)
+    def draw(cls, source: Tensor, ct: Tensor, share: float, config: AnatomyConfig) -> "Twins":
+        count = round(share * len(ct))
+        source, ct = source[:count], ct[:count]
         if not len(ct):
             return cls(ct)
         tissue, lungs = inserts.soft_tissue(ct), inserts.lung(ct)

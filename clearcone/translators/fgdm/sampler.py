@@ -20,6 +20,8 @@ _SEEDS_PER_SLICE = 2_654_435_761  # odd and large: torch reads only a seed's low
 class FGDM(Translator):
     """Numbers such as η and the step are tensors of shape (batch, 1, 1, 1)."""
 
+    setting_names = ("eta", "steps", "seed")
+
     @abstractmethod
     def guided_by(self, source: Tensor, eta: Tensor, start: Tensor) -> Denoise:
         """The denoiser of eq. 30, conditioned on the source's high pass."""

@@ -1,0 +1,152 @@
+"""MSDG-StyleNet learns from unpaired slices of several centres, by the paper's eq. 7."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from clearcone.config import updated
+from clearcone.errors import InputError
+from clearcone.simulation.draws import Draws
+from clearcone.training.cache import SliceCache, Split
+from clearcone.training.config import TrainingConfig
+from clearcone.training.pairs import MakePairs, PairPool, augmented, on_model_grid, simulated_pairs
+from clearcone.training.recipes.recipe import Losses, Recipe
+from clearcone.translators.bundles import Bundle
+from clearcone.translators.discriminator import PatchDiscriminator
+from clearcone.translators.filters import blur
+from clearcone.translators.stylenet.network import Modality, StyleNet
+from clearcone.translators.stylenet.parts import Content, flat_tissue
+
+_TISSUE_DENSITY = 0.5
+_MOST_REDRAWS = 200
+_BAND_EDGES_PX = (0.6, 1.1, 2.0)
+_OWN_CODE_SHARE, _MODALITY_SHARE = 0.4, 0.1  # the rest of the translations aim at a centre's prototype
+
+
+class _Side(NamedTuple):
+    """One modality's half of a batch."""
+
+    name: str
+    parts: Modality
+    images: Tensor
+    content: Content
+    codes: Tensor
+    prototypes: Tensor  # of each image's centre
+
+
+class StyleNetRecipe(Recipe):
+    def __init__(self, config: TrainingConfig, cache: SliceCache, device: torch.device, shading: Bundle | None) -> None:
+        super().__init__(config, cache, device, shading)
+        if not cache.ct_centres:
+            raise InputError("StyleNet needs a folder of CT for each centre. Prepare them with --centres.")
+        scanners = config.style.simulated_centres if config.data.simulate else {}
+        makers = {name: partial(self._simulated, changes) for name, changes in scanners.items()}
+        makers |= {name: partial(self._scanned, split) for name, split in cache.cbct_centres.items()}
+        if not makers:
+            raise InputError("StyleNet needs CBCT in some centre's folder, or data.simulate=true.")
+        self._cbct_sources: dict[str, MakePairs] = {
+            name: PairPool(make, config.data).draw for name, make in makers.items()
+        }
+        self._ct_sources: dict[str, MakePairs] = {
+            name: partial(self._clean, split) for name, split in cache.ct_centres.items()
+        }
+
+    def network_options(self) -> dict[str, Any]:
+        centres = {"ct_centres": list(self._ct_sources), "cbct_centres": list(self._cbct_sources)}
+        return super().network_options() | centres
+
+    def make_critic(self) -> nn.Module:
+        return nn.ModuleDict({"cbct": PatchDiscriminator(1), "ct": PatchDiscriminator(1)})
+
+    def adapt(self, network: nn.Module, *, is_trained: bool) -> None:
+        assert isinstance(network, StyleNet)
+        if self.config.style.frozen_content:
+            if not is_trained:
+                raise InputError("Give --init fgdm or --init stylenet, or set style.frozen_content=false.")
+            network.cbct.content.requires_grad_(False)
+
+    def losses(self, network: nn.Module, batch: Sequence[Tensor]) -> Losses:
+        assert isinstance(network, StyleNet) and isinstance(self.critic, nn.ModuleDict)
+        cbct, ct = _encode("cbct", network.cbct, *batch[:2]), _encode("ct", network.ct, *batch[2:])
+        style, terms, critic = self.config.style, [], []
+        for source, target in ((cbct, ct), (ct, cbct)):
+            translated = network.decoder(source.content, self._target_codes(target))
+            real, forged = (self.critic[target.name](images) for images in (target.images, translated))
+            critic.append(F.relu(1 - real).mean() + F.relu(1 + forged).mean())
+            rebuilt = network.decoder(source.content, source.codes)
+            terms.append(
+                {
+                    "adversarial": -style.adversarial * forged.mean(),  # eqs. 1 to 3, as hinge losses
+                    "reconstruction": style.reconstruction * F.l1_loss(rebuilt, source.images),  # eq. 4
+                    "domain": style.domain * self._domain_loss(source),
+                    "texture": style.texture * F.mse_loss(_noise_levels(translated), _noise_levels(target.images)),
+                }
+            )
+            if style.cycle:  # eq. 5 as its text means it: there and back again
+                again = target.parts.content(translated)
+                returned = F.l1_loss(network.decoder(again, source.codes), source.images)
+                terms[-1]["cycle"] = style.cycle * (F.l1_loss(again.anatomy, source.content.anatomy) + returned)
+        return Losses({name: terms[0][name] + terms[1][name] for name in terms[0]}, critic[0] + critic[1])
+
+    def draw_batch(self) -> tuple[Tensor, ...]:
+        """CBCT slices and their centres, then unrelated CT slices and theirs."""
+        batch = []
+        for sources in (self._cbct_sources, self._ct_sources):
+            centres, draws = torch.randint(len(sources), (self.config.schedule.batch,)), list(sources.values())
+            batch += [torch.cat([self._with_enough_tissue(draws[centre]) for centre in centres.tolist()]), centres]
+        return tuple(batch)
+
+    def _target_codes(self, target: _Side) -> Tensor:
+        """Training on single images' codes too is what makes the style of any given CT usable."""
+        if not self.config.style.prototypes:
+            return target.codes
+        choice = Draws(target.images).uniform((0, 1)).flatten(1)
+        prototypes = torch.where(choice > 1 - _MODALITY_SHARE, target.parts.prototypes[0], target.prototypes)
+        return torch.where(choice < _OWN_CODE_SHARE, target.codes, prototypes)
+
+    def _domain_loss(self, side: _Side) -> Tensor:
+        """Eq. 6. The modality's prototype only follows the codes: pulling on them would merge the centres."""
+
+        def distance(codes: Tensor, prototypes: Tensor) -> Tensor:
+            return ((codes - prototypes) ** 2).mean() + style.cosine * (
+                1 - F.cosine_similarity(codes, prototypes)
+            ).mean()
+
+        style = self.config.style
+        codes = side.codes if style.prototypes else side.codes.detach()
+        return distance(codes, side.prototypes) + distance(codes.detach(), side.parts.prototypes[:1])
+
+    def _with_enough_tissue(self, draw: MakePairs) -> Tensor:
+        crop_px, least = self.config.data.crop_px, self.config.style.least_tissue_share
+        for _ in range(_MOST_REDRAWS):
+            image = augmented(draw(1), crop_px)[:, :1]
+            if (image > _TISSUE_DENSITY).float().mean() >= least:
+                return image
+        raise InputError(f"A centre has no slices with {least:.0%} tissue.")
+
+    def _clean(self, split: Split, count: int) -> Tensor:
+        return on_model_grid(split.draw(count, self.device).repeat(1, 2, 1, 1), self.config.stages)
+
+    def _scanned(self, split: Split, count: int) -> Tensor:
+        return self.as_the_model_sees(split.draw(count, self.device).repeat(1, 2, 1, 1))
+
+    def _simulated(self, scanner_changes: dict[str, Any], count: int) -> Tensor:
+        simulation = self.config.simulation
+        scanner = updated(simulation.scanner, scanner_changes)
+        ct = self.cache.train.draw(count, self.device)
+        return self.as_the_model_sees(simulated_pairs(ct, replace(simulation, scanner=scanner)))
+
+
+def _encode(name: str, parts: Modality, images: Tensor, centres: Tensor) -> _Side:
+    return _Side(name, parts, images, parts.content(images), parts.style(images), parts.prototypes[centres + 1])
+
+
+def _noise_levels(images: Tensor) -> Tensor:
+    """The log of the noise's strength in each of three frequency bands."""
+    blurred = torch.cat([images, *(blur(images, sigma_px) for sigma_px in _BAND_EDGES_PX)], 1)
+    return ((blurred.diff(dim=1).abs() * flat_tissue(images)).sum((2, 3)) + 2e-4).log()

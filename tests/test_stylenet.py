@@ -1,0 +1,134 @@
+import numpy as np
+import pytest
+import torch
+from helpers import image_like, run_command, voxels
+
+import clearcone
+from clearcone import InputError
+from clearcone.config import assigned
+from clearcone.training.cache import SliceCache
+from clearcone.training.config import load_config
+from clearcone.training.prepare import prepare
+from clearcone.training.recipes.stylenet import StyleNetRecipe
+from clearcone.training.run import train
+from clearcone.training.sources import find_sources
+from clearcone.translators.bundles import Bundle
+from clearcone.translators.stylenet.network import StyleNet
+from clearcone.translators.stylenet.parts import Content, Decoder
+
+SMOOTH, GRAINY = "pelvic-reference-data", "cc-tumor-heterogeneity"
+QUICK = ["schedule.steps=2", "schedule.batch=2", "data.first_pairs=1", "data.simulate=false"]
+HEART = np.s_[:, 160:180, 195:225]
+
+
+def noisier(image, sigma_hu):
+    hu = voxels(image)
+    return image_like(hu + (hu > -900) * np.random.default_rng(0).normal(0, sigma_hu, hu.shape), image)
+
+
+def grain_hu(image):
+    return np.diff(voxels(image)[HEART]).std()
+
+
+@pytest.fixture(scope="module")
+def cache(tmp_path_factory, ct, cbct):
+    root = tmp_path_factory.mktemp("centres")
+    for path, image in {"north/a": ct, "north/cbct": cbct, "south/b": noisier(ct, 20)}.items():
+        clearcone.write_volume(image, root / "scans" / f"{path}.nrrd")
+    prepare(find_sources(root / "scans", "ct", by_centre=True), root / "cache")
+    return root / "cache"
+
+
+def test_it_does_more_than_shading_alone(cbct, ct):
+    body = voxels(ct) > -500
+    shaded, styled = (
+        np.abs(voxels(clearcone.translate(cbct, model)) - voxels(ct))[body].mean() for model in ("shading", "stylenet")
+    )
+    assert styled < 0.9 * shaded
+
+
+def test_style_changes_texture_and_not_density(cbct, ct):
+    smooth, grainy = (clearcone.translate(cbct, "stylenet", style=style) for style in (SMOOTH, GRAINY))
+    assert grain_hu(grainy) > 2 * grain_hu(smooth)
+    assert abs((voxels(grainy) - voxels(smooth))[voxels(ct) > -500].mean()) < 2
+
+
+def test_the_style_of_a_noisier_ct_is_noisier(cbct, ct):
+    quiet, noisy = (clearcone.translate(cbct, "stylenet", style_from=image) for image in (ct, noisier(ct, 25)))
+    assert grain_hu(noisy) > 1.3 * grain_hu(quiet)
+
+
+@pytest.mark.parametrize(
+    ("model", "name", "with_ct", "cause"),
+    [
+        ("stylenet", "nowhere", False, SMOOTH),
+        ("fgdm", SMOOTH, False, "has none"),
+        ("fgdm", None, True, "no styles"),
+        ("stylenet", SMOOTH, True, "not both"),
+    ],
+)
+def test_a_style_that_cannot_be_had_is_refused(cbct, ct, model, name, with_ct, cause):
+    with pytest.raises(InputError, match=cause):
+        clearcone.translate(cbct, model, style=name, style_from=ct if with_ct else None)
+
+
+def test_an_added_centre_has_its_cts_style_and_leaves_the_others_alone(cbct, cbct_file, ct, tmp_path):
+    ours = noisier(ct, 25)
+    clearcone.write_volume(ours, tmp_path / "our clinic" / "a.nrrd")
+    run_command("add-centre", tmp_path / "our clinic", tmp_path / "model", check=True)
+    run_command(
+        "translate", cbct_file, tmp_path / "sct.nii", "--model", tmp_path / "model", "--style", "our clinic", check=True
+    )
+    expected = voxels(clearcone.translate(cbct, "stylenet", style_from=ours))
+    assert np.abs(voxels(clearcone.read_volume(tmp_path / "sct.nii")) - expected).mean() < 0.2
+    old, new = (voxels(clearcone.translate(cbct, model, style=GRAINY)) for model in ("stylenet", tmp_path / "model"))
+    assert np.array_equal(old, new)
+
+
+def test_adain_lets_the_style_and_not_the_input_set_the_textures_strength():
+    torch.manual_seed(0)
+    decoder, anatomy, texture = Decoder(8, 8, adain=True), torch.ones(1, 1, 48, 48), torch.randn(1, 1, 48, 48)
+    weak, strong = (decoder(Content(anatomy, gain * texture), torch.zeros(1, 8)) for gain in (0.03, 0.3))
+    torch.testing.assert_close(weak, strong, atol=5e-4, rtol=0)
+
+
+def test_each_folder_is_a_centre_and_real_cbct_is_never_a_target(cache):
+    opened = SliceCache.open(cache)
+    assert (list(opened.ct_centres), list(opened.cbct_centres)) == (["north", "south"], ["north"])
+    assert opened.train.slices == 12
+
+
+def test_a_warm_start_keeps_fgdms_content_and_learns_the_centres(cache, tmp_path):
+    train(assigned(load_config("stylenet"), QUICK), cache, tmp_path / "model", init="fgdm")
+    network = Bundle.find(tmp_path / "model").load_network()
+    assert network.styles == ["all-centres", "north", "south"]
+    torch.testing.assert_close(
+        network.cbct.content.drafter.state_dict(), Bundle.find("fgdm").load_network().drafter.state_dict()
+    )
+
+
+def test_an_untrained_content_encoder_is_never_frozen(cache, tmp_path):
+    with pytest.raises(InputError, match="--init"):
+        train(assigned(load_config("stylenet"), QUICK), cache, tmp_path / "model")
+
+
+@pytest.mark.parametrize(
+    "switch", ["style.cycle=10", "style.cycle=0", "style.prototypes=false", "network_options.adain=false"]
+)
+def test_the_papers_settings_and_its_ablations_train_every_part(cache, switch):
+    small = ["network_options.widths=[8,8]", "stages.size_px=64", "style.least_tissue_share=0.1"]
+    config = assigned(load_config("stylenet-paper"), [*QUICK, *small, switch])
+    recipe = StyleNetRecipe(config, SliceCache.open(cache), torch.device("cpu"), None)
+    network = StyleNet(**recipe.network_options())
+    terms = recipe.losses(network, recipe.draw_batch()).terms
+    sum(terms.values()).backward()
+    assert ("cycle" in terms) == (switch != "style.cycle=0")
+    assert bool(network.decoder.joins) == (switch == "network_options.adain=false")
+    assert all(parameter.grad.isfinite().all() for parameter in network.parameters())
+
+
+def test_slices_with_too_little_tissue_are_left_out(cache):
+    config = assigned(load_config("stylenet"), [*QUICK, "data.crop_px=0", "style.least_tissue_share=0.5"])
+    recipe = StyleNetRecipe(config, SliceCache.open(cache), torch.device("cpu"), None)
+    with pytest.raises(InputError, match="50% tissue"):
+        recipe.draw_batch()
