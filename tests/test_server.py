@@ -1,6 +1,8 @@
 """The real server on loopback."""
 
 import os
+import re
+import tempfile
 import shutil
 import socket
 import subprocess
@@ -235,6 +237,19 @@ def test_stylenet_trains_on_a_folder_of_studies_for_each_centre(client):
     client.train_start("stylenet", {"name": "our-styles", "steps": 1, "config": config})
     wait_for(lambda: client.train_status()["status"] in ("DONE", "ERROR"))
     assert client.info()["models"]["our-styles"]["styles"] == ["all-centres", "north", "south"]
+
+
+def test_the_manuals_examples_run(url, cbct_file, sct, tmp_path, monkeypatch):
+    shutil.copy(cbct_file, tmp_path)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    names = {}
+    for page in ("commands.md", "server.md"):
+        text = (Path(__file__).parents[1] / "docs" / page).read_text(encoding="utf-8")
+        for example in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
+            exec(example.replace("http://127.0.0.1:8000", url), names)
+    assert np.array_equal(voxels(names["sct"]), voxels(sct))
+    assert (names["about"]["eta"], names["hu"].shape) == (15, (1, 384, 384))
 
 
 def test_clearcone_serve_works_from_the_users_data_folder(cbct_file, sct, tmp_path):
