@@ -13,8 +13,9 @@ import torch
 from matplotlib.figure import Figure
 
 import clearcone
-from clearcone.assessment.commissioning.check import Hu, Stack, Trial, mean
+from clearcone.assessment.commissioning.check import Trial
 from clearcone.assessment.commissioning.texture import Spectrum, ct_spectrum, flat_patches, noise_spectrum
+from clearcone.assessment.stack import Hu, Stack, mean
 from clearcone.pipeline.model import Model, load_model
 from clearcone.pipeline.style import style_codes
 from clearcone.settings import Settings

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -58,3 +59,18 @@ def write_dicom(image, folder, *, slopes=None, **tags):
         paths.append(folder / f"{series_uid[-6:]}_{900 - index}")
         data.save_as(paths[-1], write_like_original=False)
     return paths
+
+
+def torchrun(*words):
+    launch = [
+        sys.executable,
+        "-m",
+        "torch.distributed.run",
+        "--standalone",
+        "--local-addr=127.0.0.1",
+        "--nproc-per-node=2",
+    ]
+    environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
+    done = subprocess.run([*launch, *map(str, words)], capture_output=True, text=True, env=environment)
+    assert done.returncode == 0, done.stderr
+    return done.stdout

@@ -11,11 +11,12 @@ from scipy import ndimage
 import clearcone
 from clearcone.assessment.commissioning.bolus import Bolus
 from clearcone.assessment.commissioning.cases import Role, find_cases
-from clearcone.assessment.commissioning.check import Stack, Trial
+from clearcone.assessment.commissioning.check import Trial
 from clearcone.assessment.commissioning.contrast import KeptContrast
 from clearcone.assessment.commissioning.right_input import CatPhan, CleanCT
 from clearcone.assessment.commissioning.texture import Texture, ct_spectrum
 from clearcone.assessment.commissioning.whole_scan import Reference, WholeScan
+from clearcone.assessment.stack import Stack
 from clearcone.pipeline.model import load_model
 from clearcone.settings import Settings
 

@@ -131,6 +131,20 @@ def test_metal_keeps_its_values_and_shifts_nothing_else(cbct, sct, body, side_px
     assert np.abs(result - voxels(sct))[elsewhere].mean() < 1.5
 
 
+def test_a_bright_edge_of_the_field_is_not_kept_as_metal_but_an_implant_that_it_cuts_is(ct):
+    hu, (rows, columns) = voxels(ct), np.ogrid[:384, :384]
+    radius = np.hypot(rows - 192, columns - 192)
+    ring, implant = (
+        (radius > 88) & (radius < 90) & (columns < 115),
+        (np.hypot(rows - 192, columns - 275) < 16) & (radius < 90),
+    )
+    hu[:, radius >= 90] = -1000
+    hu[:, ring | implant] = 3000
+    result = voxels(clearcone.translate(image_like(hu, ct)))
+    assert result[:, ring].mean() < 1700
+    assert (result[:, implant] == 3000).all()
+
+
 def test_shading_can_be_switched_off(cbct, sct, body):
     unshaded = voxels(clearcone.translate(cbct, shading=False))
     assert abs((unshaded - voxels(cbct))[body].mean()) < 10

@@ -8,9 +8,9 @@ import pytest
 from helpers import image_like, voxels
 
 import clearcone
-from clearcone.assessment.commissioning.check import Stack
 from clearcone.assessment.commissioning.contrast import KeptContrast
 from clearcone.assessment.commissioning.right_input import CatPhan, CleanCT
+from clearcone.assessment.stack import Stack
 from clearcone.pipeline.model import load_model
 from clearcone.settings import Settings
 

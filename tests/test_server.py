@@ -1,18 +1,22 @@
 """The real server on loopback."""
 
+import io
 import os
 import re
-import tempfile
 import shutil
 import socket
 import subprocess
 import sys
+import tempfile
 import time
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
+import psutil
+import pydicom
 import pytest
 import requests
 import SimpleITK as sitk
@@ -237,6 +241,40 @@ def test_stylenet_trains_on_a_folder_of_studies_for_each_centre(client):
     client.train_start("stylenet", {"name": "our-styles", "steps": 1, "config": config})
     wait_for(lambda: client.train_status()["status"] in ("DONE", "ERROR"))
     assert client.info()["models"]["our-styles"]["styles"] == ["all-centres", "north", "south"]
+
+
+def test_the_physicists_tasks_run_as_jobs_and_through_monai_labels_client(client, upload, cbct, ct):
+    assert {"register", "compare", "tune", "inspect", "export"} <= set(client.info()["models"])
+    session, ct_id = upload(cbct), upload(ct).rpartition("/")[2]
+    request = {"task": "compare", "ct": ct_id, "registration": "none", "density_table": "-1000;0\n0;1\n1000;1,5"}
+    job = f"{session}/jobs/{requests.post(f'{session}/jobs', json=request).json()['job_id']}"
+    wait_for(lambda: requests.get(job).json()["state"] in ("done", "failed"))
+    figures = requests.get(job).json()["result"]
+    assert figures["sct"]["mae_hu"] < figures["cbct"]["mae_hu"] / 2
+    assert "report.html" in zipfile.ZipFile(io.BytesIO(requests.get(f"{job}/result").content)).namelist()
+    path, _ = client.infer("export", "today_cbct", {"identity": {"PatientID": "42"}})
+    with zipfile.ZipFile(path) as files:
+        assert pydicom.dcmread(io.BytesIO(files.read("dicom/CT0001.dcm"))).PatientID == "42"
+    with pytest.raises(Exception, match="needs a planning CT"):
+        client.infer("tune", "today_cbct", {})
+
+
+def test_previews_pass_a_registration_and_cancelling_it_ends_its_process(upload, cbct, ct):
+    def workers():
+        return [
+            child
+            for child in psutil.Process().children(recursive=True)
+            if "worker.py" in str(child.as_dict(["cmdline"]))
+        ]
+
+    session, ct_id = (upload(sitk.Tile([image] * 2, (1, 1, 0))) for image in (cbct, ct))
+    request = {"task": "register", "ct": ct_id.rpartition("/")[2]}
+    job = f"{session}/jobs/{requests.post(f'{session}/jobs', json=request).json()['job_id']}"
+    [worker] = wait_for(workers)
+    preview(session, slices=[1])
+    assert requests.get(job).json()["state"] == "running"
+    requests.delete(job)
+    wait_for(lambda: not worker.is_running())
 
 
 def test_the_manuals_examples_run(url, cbct_file, sct, tmp_path, monkeypatch):

@@ -156,7 +156,7 @@ def test_the_rim_is_bright_only_beside_unseen_matter_but_the_edge_ring_all_round
     left, right = disc(4, -98), disc(4, 98)
     rim = image_effects.bright_rim(BLANK, disc(50, 130), 200.0, 2.0, 15.0)
     assert mean(rim, right) > 0.1 > 100 * mean(rim, left)
-    ring = image_effects.edge_ring(BLANK, 196.0, 0.5)
+    ring = image_effects.edge_ring(BLANK, 196.0, 0.5, 2.0)
     assert min(mean(ring, left), mean(ring, right)) > 0.2 > 100 * mean(ring, CENTRE)
 
 

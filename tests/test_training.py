@@ -1,15 +1,13 @@
 import json
-import os
 import shutil
 import subprocess
-import sys
 import time
 from dataclasses import asdict
 
 import numpy as np
 import pytest
 import torch
-from helpers import COMMAND, image_like, run_command, voxels, write_dicom
+from helpers import COMMAND, image_like, run_command, torchrun, voxels, write_dicom
 
 import clearcone
 from clearcone import InputError
@@ -130,21 +128,6 @@ def test_a_checkpoint_restores_weights_average_and_optimiser(tmp_path):
         torch.testing.assert_close(getattr(restored, part).state_dict(), getattr(original, part).state_dict())
 
 
-def torchrun(*words):
-    launch = [
-        sys.executable,
-        "-m",
-        "torch.distributed.run",
-        "--standalone",
-        "--local-addr=127.0.0.1",
-        "--nproc-per-node=2",
-    ]
-    environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
-    done = subprocess.run([*launch, *map(str, words)], capture_output=True, text=True, env=environment)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
-
-
 def test_two_processes_train_one_model(cache, tmp_path):
     printed = torchrun(
         "-m",
@@ -166,7 +149,7 @@ def test_two_processes_train_one_model(cache, tmp_path):
 def test_two_processes_average_their_gradients(tmp_path):
     script = tmp_path / "average.py"
     script.write_text(
-        "import torch\nfrom clearcone.training.team import join_team\nwith join_team('cpu') as team:\n"
+        "import torch\nfrom clearcone.pipeline.team import join_team\nwith join_team('cpu') as team:\n"
         "    parts = [torch.full((2, 1), 2.0 * team.rank), torch.tensor([10.0 * team.rank])]\n"
         "    team.average(parts)\n    print([part.tolist() for part in parts])\n"
     )

@@ -22,7 +22,7 @@ def commission(
     """Check on your own scans that a model keeps anatomy and HU."""
     from clearcone.assessment.commissioning import run
     from clearcone.assessment.commissioning.cases import find_cases
-    from clearcone.assessment.commissioning.report import PAGE, target_of, write_report
+    from clearcone.assessment.commissioning.report import PAGE, write_report
     from clearcone.pipeline.model import load_model
 
     settings = Settings(eta=eta, steps=steps, style=style or "")
@@ -35,9 +35,7 @@ def commission(
     for scan in result.scans:
         typer.echo(f"{scan.name} ({scan.role})")
         for measure in scan.measures[settings]:
-            verdict = {True: "met", False: "MISSED", None: ""}[measure.passed]
-            figure = f"{measure.value:6.1f} {measure.unit:2}  {target_of(measure):6}"
-            typer.echo(f"  {verdict:6} {measure.name:42} {figure}  {measure.worst_case}")
+            typer.echo(f"  {measure}")
     for line in result.left_out:
         typer.echo(f"Left out {line}", err=True)
     if missing := result.missing():

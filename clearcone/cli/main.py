@@ -6,7 +6,21 @@ from typing import Any
 
 import typer
 
-from clearcone.cli import add_centre, commission, demo, prepare, serve, train, translate
+from clearcone.cli import (
+    add_centre,
+    commission,
+    compare,
+    demo,
+    evaluate,
+    export,
+    inspect,
+    prepare,
+    register,
+    serve,
+    train,
+    translate,
+    tune,
+)
 from clearcone.errors import InputError
 
 app = typer.Typer(
@@ -18,8 +32,14 @@ app = typer.Typer(
 )
 app.command()(demo.demo)
 app.command()(translate.translate)
+app.command()(inspect.inspect)
+app.command()(register.register)
+app.command()(compare.compare)
+app.command()(tune.tune)
+app.command()(export.export)
 app.command()(serve.serve)
 app.command()(commission.commission)
+app.command()(evaluate.evaluate)
 app.command()(prepare.prepare)
 app.command()(train.train)
 app.command()(add_centre.add_centre)

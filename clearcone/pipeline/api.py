@@ -36,17 +36,26 @@ def translate(
     `hu_offset` is what was added to HU when the scan was stored. Unusable input raises `InputError`.
     """
     settings = Settings(eta=eta, steps=steps, seed=seed, shading=shading, style=style or "")
+    shading_progress = part_of(progress, 0, SHADING_SHARE_OF_WORK)
+    translation, settings = begin(image, model, settings, style_from, hu_offset, device, shading_progress)
+    return translation.volume(settings, progress=part_of(progress, SHADING_SHARE_OF_WORK, 1))
+
+
+def begin(
+    image: sitk.Image,
+    model: str | Path,
+    settings: Settings,
+    style_from: sitk.Image | None,
+    hu_offset: float | None,
+    device: str,
+    progress: Progress,
+) -> tuple[Translation, Settings]:
+    """All that comes before the first slice. The settings come back with the style of `style_from`."""
     loaded = load_model(model, device)
     loaded.check(settings)
     if style_from is not None:
         settings = replace(settings, style_code=style_code(style_from, loaded))
-    translation = Translation(
-        image,
-        loaded,
-        shading=shading,
-        hu_offset=hu_offset,
-        progress=part_of(progress, 0, SHADING_SHARE_OF_WORK),
-    )
+    translation = Translation(image, loaded, shading=settings.shading, hu_offset=hu_offset, progress=progress)
     for note in translation.scan.scale.notes:
-        warnings.warn(note, stacklevel=2)
-    return translation.volume(settings, progress=part_of(progress, SHADING_SHARE_OF_WORK, 1))
+        warnings.warn(note, stacklevel=3)
+    return translation, settings

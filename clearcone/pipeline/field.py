@@ -6,7 +6,7 @@ from torch import Tensor
 from clearcone.translators.filters import blur_along_rows
 
 _MEDIAN_REACH_MM = 6.0
-_SMOOTHING_SIGMA_MM = 4.0
+_SMOOTHING_SIGMA_MM = 5.0
 _FARTHEST_NEIGHBOUR_MM = 10.0
 _PIVOT_DENSITY = 0.9
 

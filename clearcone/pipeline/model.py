@@ -3,6 +3,7 @@
 from functools import lru_cache
 from pathlib import Path
 
+from clearcone import __version__
 from clearcone.errors import InputError
 from clearcone.pipeline.device import Network, Runtime
 from clearcone.settings import Settings
@@ -41,6 +42,14 @@ class Model:
     def setting_names(self) -> list[str]:
         """The settings that change this model's result."""
         return [*(self.translator.setting_names if self.translator else ()), *["shading"] * self.stages.shading]
+
+    def derivation(self, settings: Settings) -> str:
+        """How a result was made, in one line."""
+        values = settings.described() | {
+            "style": "of a given CT" if settings.style_code else settings.style or "default"
+        }
+        chosen = ", ".join(f"{name} {values[name]}" for name in self.setting_names)
+        return f"ClearCone {__version__}, model {self.name}: {chosen}"
 
     def check(self, settings: Settings) -> None:
         if settings.style and settings.style not in self.styles:

@@ -31,6 +31,7 @@ _INT16 = np.iinfo(np.int16)
 class Output(StrEnum):
     SCT = "sct"
     FIRST_ESTIMATE = "first_estimate"
+    CORRECTED = "corrected"
     HIGH_PASS = "high_pass"
     LOW_BAND = "low_band"
 
@@ -56,7 +57,9 @@ class Translation:
         for numbers in self._batches(self.scan.occupied, progress):
             source = self.scan.batch(numbers).canvas
             if run_shading:
-                knots.append(run_shading(source))
+                # Every other slice is seen in a mirror, so that evening out the field also averages two opinions.
+                mirrored = source.new_tensor([self._rank[number] % 2 for number in numbers]).view(-1, 1, 1, 1) > 0
+                knots.append(_mirror(run_shading(_mirror(source, mirrored)), mirrored))
                 source, _ = correct(source, knots[-1])
             densest = densest.maximum(F.avg_pool2d(source, _MATTER_CELL_PX).amax((0, 1)))
         self._knots = consistent_across_slices(torch.cat(knots), self.scan.view.slice_mm) if knots else None
@@ -102,10 +105,11 @@ class Translation:
         batch, grid, scale = self.scan.batch(numbers), self.scan.grid, self.scan.scale
         ranks = [self._rank[number] for number in numbers]
         source, gain = (batch.canvas, None) if self._knots is None else correct(batch.canvas, self._knots[ranks])
-        is_sct = output in (Output.SCT, Output.FIRST_ESTIMATE)
+        is_sct = output not in (Output.HIGH_PASS, Output.LOW_BAND)
         if is_sct:
-            translated = self._translate(source, settings, ranks, output is Output.FIRST_ESTIMATE)
-            density = self._on_scan_grid(translated, gain, batch)
+            if output is not Output.CORRECTED:
+                source = self._translate(source, settings, ranks, output is Output.FIRST_ESTIMATE)
+            density = self._on_scan_grid(source, gain, batch)
         else:
             density = grid.to_scan(self._guidance(source, settings, output))
         values = density[:, 0].clamp_(min=0).mul_(scale.per_density).cpu().numpy()
@@ -145,3 +149,7 @@ class Translation:
         if translator and output is Output.HIGH_PASS and (edges := translator.edges(source, settings)) is not None:
             return edges
         raise InputError(f"The model {self.model.name} has no {output}.")
+
+
+def _mirror(images: Tensor, chosen: Tensor) -> Tensor:
+    return torch.where(chosen, images.flip(-1), images)

@@ -8,11 +8,12 @@ from monailabel.config import settings
 from monailabel.interfaces.app import MONAILabelApp
 
 from clearcone import __version__
+from clearcone.assessment.tasks import TASKS
 from clearcone.server.guard import Guard
+from clearcone.server.infer_tasks import ClearConeTask
 from clearcone.server.routes import router
 from clearcone.server.service import Service
 from clearcone.server.training_task import TrainingTask
-from clearcone.server.translation_task import TranslationTask
 
 _TRAINED_KINDS = ("shading", "fgdm", "stylenet", "fgdm-paper")
 
@@ -32,8 +33,8 @@ class ClearConeApp(MONAILabelApp):
     def trainers(self) -> dict[str, TrainingTask]:
         return self._trainers
 
-    def init_infers(self) -> dict[str, TranslationTask]:
-        return {name: TranslationTask(self.service, bundle) for name, bundle in self.service.bundles().items()}
+    def init_infers(self) -> dict[str, ClearConeTask]:
+        return {name: ClearConeTask(self.service, name) for name in (*self.service.bundles(), *TASKS)}
 
     def init_trainers(self) -> dict[str, TrainingTask]:
         return {kind: TrainingTask(self.service, kind, Path(self.studies)) for kind in _TRAINED_KINDS}

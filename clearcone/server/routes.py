@@ -19,11 +19,10 @@ from requests_toolbelt import MultipartEncoder
 
 from clearcone.errors import InputError
 from clearcone.server.parameters import Parameters
+from clearcone.server.results import Result
 from clearcone.server.service import DEFAULT_MODEL, Service
 from clearcone.server.sessions import NotFoundError, Session
-from clearcone.server.transfer import encode, read_upload
-from clearcone.server.translation_task import TranslationTask
-from clearcone.translators.bundles import Bundle
+from clearcone.server.transfer import read_upload
 
 _BYTES = "application/octet-stream"
 
@@ -46,18 +45,18 @@ class _ExplainingRoute(APIRoute):
         return explain
 
 
-class JobRequest(BaseModel):
+class _Request(BaseModel):
     """Beside these, any parameter that `/info` lists."""
 
     model_config = ConfigDict(extra="allow")
     model: str = DEFAULT_MODEL
 
-    def resolve(self) -> tuple[Bundle, Parameters]:
-        bundle = _service().bundle(self.model)
-        return bundle, _service().parameters(bundle, self.model_extra or {})
+
+class JobRequest(_Request):
+    task: str = ""  # by default, translation
 
 
-class PreviewRequest(JobRequest):
+class PreviewRequest(_Request):
     slices: list[StrictInt]
 
 
@@ -77,20 +76,15 @@ def infer(
     params: Annotated[str, Form()] = "{}",
     file: UploadFile | None = None,
 ) -> Response:
-    """Translate an earlier upload, a file or a stored study, and wait for the result."""
-    bundle = _service().bundle(model)
-    task, parameters = TranslationTask(_service(), bundle), _service().parameters(bundle, _json_object(params))
-    result, about = task.run(_session_of(session_id, file, image), parameters)
+    """Run a task on an earlier upload, a file or a stored study, and wait for the result."""
+    result = _service().start(_session_of(session_id, file, image), model, _json_object(params)).result()
+    about = json.dumps(result.about)
     if output == "json":
-        return Response(json.dumps(about), media_type="application/json")
-    content = encode(result, parameters.result_extension)
+        return Response(about, media_type="application/json")
     if output == "image":
-        return _download(content, parameters)
-    # MONAI Label's client saves every result under this name in one shared folder.
-    name = f"sct-{secrets.token_hex(8)}{parameters.result_extension}"
-    parts = MultipartEncoder(
-        {"params": (None, json.dumps(about), "application/json"), "image": (name, content, _BYTES)}
-    )
+        return _download(result)
+    name = f"result-{secrets.token_hex(8)}{result.suffix}"  # MONAI Label's client saves all results in one folder
+    parts = MultipartEncoder({"params": (None, about, "application/json"), "image": (name, result.content(), _BYTES)})
     return Response(parts.to_string(), media_type=parts.content_type)
 
 
@@ -98,7 +92,7 @@ def infer(
 def upload(files: list[UploadFile]) -> dict[str, Any]:
     """Keep a volume for later requests, and start on its shading."""
     service = _service()
-    session = service.open(read_upload(files))
+    session = service.open(*read_upload(files))
     session.prepare(service.bundle(DEFAULT_MODEL), Parameters.parse({}))
     return {"session_id": service.sessions.add(session), "session_info": session.describe()}
 
@@ -116,15 +110,22 @@ def close_session(session_id: str) -> dict[str, Any]:
 @router.post("/session/{session_id}/preview")
 def preview(session_id: str, request: PreviewRequest) -> Response:
     """Some slices as little-endian int16, in an array whose (k, j, i) shape is in the `X-Shape` header."""
-    voxels = _service().sessions.get(session_id).preview(*request.resolve(), request.slices)
+    bundle = _service().bundle(request.model)
+    parameters = _service().parameters(bundle, request.model_extra or {})
+    voxels = _service().sessions.get(session_id).preview(bundle, parameters, request.slices)
     shape = ",".join(map(str, voxels.shape))
     return Response(voxels.astype("<i2", copy=False).tobytes(), media_type=_BYTES, headers={"X-Shape": shape})
 
 
 @router.post("/session/{session_id}/jobs", status_code=HTTPStatus.ACCEPTED)
 def start_job(session_id: str, request: JobRequest) -> dict[str, str]:
-    """Translate the whole volume in the background."""
-    return {"job_id": _service().sessions.get(session_id).start_job(*request.resolve())}
+    """Work on the whole volume in the background."""
+    session = _service().sessions.get(session_id)
+    return {
+        "job_id": session.keep(
+            _service().start(session, request.task or request.model, request.model_dump(exclude={"task"}))
+        )
+    }
 
 
 @router.get("/session/{session_id}/jobs/{job_id}")
@@ -135,16 +136,16 @@ def job_status(session_id: str, job_id: str) -> dict[str, Any]:
 @router.delete("/session/{session_id}/jobs/{job_id}")
 def cancel_job(session_id: str, job_id: str) -> dict[str, Any]:
     job = _service().sessions.get(session_id).job(job_id)
-    job.volume.cancel()
+    job.work.cancel()
     return job.status()
 
 
 @router.get("/session/{session_id}/jobs/{job_id}/result")
 def job_result(session_id: str, job_id: str) -> Response:
     job = _service().sessions.get(session_id).job(job_id)
-    if job.volume.state not in ("done", "failed"):
-        raise HTTPException(HTTPStatus.CONFLICT, f"The job has no result: it is {job.volume.state}.")
-    return _download(encode(job.volume.future.result(), job.parameters.result_extension), job.parameters)
+    if job.work.state not in ("done", "failed"):
+        raise HTTPException(HTTPStatus.CONFLICT, f"The job has no result: it is {job.work.state}.")
+    return _download(job.result())
 
 
 @router.post("/train/{model:path}", dependencies=[Depends(RBAC(settings.MONAI_LABEL_AUTH_ROLE_ADMIN))])
@@ -161,7 +162,7 @@ def _session_of(session_id: str, file: UploadFile | None, image: str) -> Session
     if session_id:
         return _service().sessions.get(session_id)
     if file:
-        return _service().open(read_upload([file]))
+        return _service().open(*read_upload([file]))
     if image:
         return _service().open_study(image)
     raise InputError("Send a file, a session_id, or as image the name of a stored study.")
@@ -174,6 +175,6 @@ def _json_object(text: str) -> dict[str, Any]:
     raise InputError("params must be a JSON object.")
 
 
-def _download(content: bytes, parameters: Parameters) -> Response:
-    disposition = f'attachment; filename="sct{parameters.result_extension}"'
-    return Response(content, media_type=_BYTES, headers={"Content-Disposition": disposition})
+def _download(result: Result) -> Response:
+    disposition = f'attachment; filename="result{result.suffix}"'
+    return Response(result.content(), media_type=_BYTES, headers={"Content-Disposition": disposition})

@@ -8,8 +8,11 @@ from typing import Any
 import SimpleITK as sitk
 from monailabel.interfaces.datastore import Datastore
 
+from clearcone.assessment.tasks import TASKS
 from clearcone.pipeline.api import translate
+from clearcone.server.assessments import Assessment, AssessmentParameters
 from clearcone.server.parameters import Parameters
+from clearcone.server.results import VolumeJob
 from clearcone.server.sessions import NotFoundError, Session, Sessions
 from clearcone.server.transfer import read_contained
 from clearcone.server.worker import Priority, Worker
@@ -36,8 +39,8 @@ class Service:
             raise NotFoundError(f"There is no model {name!r}. Choose from: {', '.join(bundles)}.")
         return bundles[name]
 
-    def open(self, image: sitk.Image) -> Session:
-        return Session(image, self._worker, self.device)
+    def open(self, image: sitk.Image, identity: Mapping[str, str] | None = None) -> Session:
+        return Session(image, identity or {}, self._worker, self.device)
 
     def open_study(self, name: str) -> Session:
         datastore = self._datastore()
@@ -45,12 +48,28 @@ class Service:
             raise NotFoundError(f"There is no stored study or session {name!r}.")
         return self.open(read_contained(Path(datastore.get_image_uri(name))))
 
+    def find(self, name: str) -> Session:
+        return self.sessions.get(name) if name in self.sessions else self.open_study(name)
+
+    def start(self, session: Session, task: str, given: Mapping[str, Any]) -> VolumeJob:
+        """`task` is a model's name, or one of the physicist's tasks, which take their model as a parameter."""
+        if task not in TASKS:
+            return session.translate(self.bundle(task), self.parameters(self.bundle(task), given))
+        own, rest = AssessmentParameters.split(given)
+        bundle = self.bundle(str(given.get("model") or DEFAULT_MODEL))
+        parameters = self.parameters(bundle, rest)
+        ct, labels = (self.find(name).view.image if name else None for name in (own.ct, own.labels))
+        assessment = Assessment(
+            task=task, settings=parameters.settings, parameters=own, options=own.options(labels), ct=ct
+        )
+        return session.assess(bundle, parameters, assessment)
+
     def parameters(self, bundle: Bundle, given: Mapping[str, Any]) -> Parameters:
         """A request's parameters, checked, and with the style of the CT that they name."""
         parameters = Parameters.parse(given)
         if not (name := parameters.style_from):
             return parameters
-        ct = self.sessions.get(name) if name in self.sessions else self.open_study(name)
+        ct = self.find(name)
         return replace(parameters, settings=replace(parameters.settings, style="", style_code=ct.style_code(bundle)))
 
     def warm_up(self) -> None:

@@ -2,8 +2,7 @@
 
 import secrets
 import threading
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,12 +10,16 @@ import SimpleITK as sitk
 from cachetools import LRUCache, TTLCache
 from numpy.typing import NDArray
 
+from clearcone.assessment.patient import Patient
 from clearcone.errors import InputError
-from clearcone.pipeline.api import SHADING_SHARE_OF_WORK
 from clearcone.pipeline.model import load_model
 from clearcone.pipeline.style import style_code
 from clearcone.pipeline.translation import Translation
+from clearcone.progress import Progress
+from clearcone.server.assessments import Assessment, Desk
 from clearcone.server.parameters import Parameters
+from clearcone.server.results import Result, VolumeJob
+from clearcone.server.transfer import encode
 from clearcone.server.worker import Job, Priority, Worker
 from clearcone.translators.bundles import Bundle
 from clearcone.volumes.geometry import AxialView
@@ -30,25 +33,10 @@ class NotFoundError(InputError):
     """No such session, job, model or study."""
 
 
-@dataclass(frozen=True)
-class VolumeJob:
-    shading: Job[Translation]
-    volume: Job[sitk.Image]
-    parameters: Parameters
-
-    def status(self) -> dict[str, Any]:
-        share = SHADING_SHARE_OF_WORK * self.shading.share_done + (1 - SHADING_SHARE_OF_WORK) * self.volume.share_done
-        state = self.volume.state
-        return {
-            "state": state,
-            "progress": share,
-            "error": str(self.volume.future.exception()) if state == "failed" else None,
-        }
-
-
 class Session:
-    def __init__(self, image: sitk.Image, worker: Worker, device: str) -> None:
-        self.view = AxialView(image)
+    def __init__(self, image: sitk.Image, identity: Mapping[str, str], worker: Worker, device: str) -> None:
+        self.view, self._identity = AxialView(image), identity
+        self._desk: Desk | None = None
         self._worker, self._device = worker, device
         self._translations: LRUCache[object, Job[Translation]] = LRUCache(_KEPT_TRANSLATIONS)
         self._style_codes: dict[Bundle, tuple[float, ...]] = {}
@@ -100,20 +88,43 @@ class Session:
         return self.view.stored(job.future.result())
 
     def translate(self, bundle: Bundle, parameters: Parameters) -> VolumeJob:
-        shading = self.prepare(bundle, parameters)  # more urgent, so it is done before the volume starts
-        volume = self._worker.submit(
-            Priority.VOLUME,
-            lambda progress: shading.future.result().volume(parameters.settings, parameters.output, progress),
-        )
-        return VolumeJob(shading, volume, parameters)
+        def work(translation: Translation, progress: Progress) -> Result:
+            image, suffix = (
+                translation.volume(parameters.settings, parameters.output, progress),
+                parameters.result_extension,
+            )
+            about = {
+                "model": translation.model.name,
+                **parameters.settings.described(),
+                "notes": translation.scan.scale.notes,
+            }
+            return Result(about, suffix, lambda: encode(image, suffix))
 
-    def start_job(self, bundle: Bundle, parameters: Parameters) -> str:
-        """Translate the volume in the background. The oldest job gives way when there are too many."""
+        return self._after_shading(bundle, parameters, work)
+
+    def assess(self, bundle: Bundle, parameters: Parameters, assessment: Assessment) -> VolumeJob:
+        def work(translation: Translation, progress: Progress) -> Result:
+            if not self._desk or self._desk.patient.translation is not translation:
+                self._desk = Desk(Patient(translation), self._identity)
+            return self._desk.run(assessment, progress)
+
+        return self._after_shading(bundle, parameters, work)
+
+    def _after_shading(
+        self, bundle: Bundle, parameters: Parameters, work: Callable[[Translation, Progress], Result]
+    ) -> VolumeJob:
+        shading = self.prepare(bundle, parameters)  # more urgent, so it is done before the work starts
+        return VolumeJob(
+            shading, self._worker.submit(Priority.VOLUME, lambda progress: work(shading.future.result(), progress))
+        )
+
+    def keep(self, job: VolumeJob) -> str:
+        """An ID by which to find the job again. The oldest job gives way when there are too many."""
         job_id = secrets.token_hex(8)
         with self._lock:
-            self._jobs[job_id] = self.translate(bundle, parameters)
+            self._jobs[job_id] = job
             if len(self._jobs) > MOST_JOBS_PER_SESSION:
-                self._jobs.pop(next(iter(self._jobs))).volume.cancel()
+                self._jobs.pop(next(iter(self._jobs))).work.cancel()
         return job_id
 
     def job(self, job_id: str) -> VolumeJob:
@@ -123,8 +134,10 @@ class Session:
 
     def close(self) -> None:
         with self._lock:
-            for job in [*self._translations.values(), *(job.volume for job in self._jobs.values())]:
-                job.cancel()
+            for shading in self._translations.values():
+                shading.cancel()
+            for job in self._jobs.values():
+                job.work.cancel()
 
 
 class Sessions:

@@ -11,6 +11,7 @@ from typing import Any
 from monailabel.interfaces.datastore import Datastore
 from monailabel.interfaces.tasks.train import TrainTask
 
+from clearcone.assessment.tasks import TASKS
 from clearcone.config import updated
 from clearcone.errors import InputError
 from clearcone.server.service import Service
@@ -50,8 +51,8 @@ class TrainingTask(TrainTask):
         )
         if not _NAME.fullmatch(request.name):
             raise InputError(f"name must be up to 64 letters, digits, - or _, not {request.name!r}.")
-        if request.name in self._service.bundles():
-            raise InputError(f"There is a model {request.name!r} already. Choose another name.")
+        if request.name in (*self._service.bundles(), *TASKS):
+            raise InputError(f"There is a task {request.name!r} already. Choose another name.")
         for name in filter(None, (request.init, request.shading)):
             self._service.bundle(name)
         limits = {"schedule": {"minutes": request.minutes, "steps": request.steps}}

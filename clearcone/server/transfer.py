@@ -11,6 +11,7 @@ from fastapi import UploadFile
 
 from clearcone.errors import InputError
 from clearcone.volumes.formats import SINGLE_FILE_SUFFIXES, image_suffix
+from clearcone.volumes.identity import read_identity
 from clearcone.volumes.reading import read_volume
 from clearcone.volumes.writing import write_volume
 
@@ -19,14 +20,15 @@ _HEADER_END = {".nrrd": re.compile(rb"\n\r?\n"), ".mha": re.compile(rb"\nElement
 _OTHER_FILE = re.compile(rb"data\s*file", re.IGNORECASE)
 
 
-def read_upload(files: Sequence[UploadFile]) -> sitk.Image:
-    """One image file, or the files of a DICOM series. Of the client's names only the suffix is used."""
+def read_upload(files: Sequence[UploadFile]) -> tuple[sitk.Image, dict[str, str]]:
+    """One image file, or a DICOM series' files, with its identity. Of the client's names only the suffix is used."""
     with tempfile.TemporaryDirectory(prefix="clearcone-") as folder:
         for number, file in enumerate(files):
             path = Path(folder, f"upload-{number}{image_suffix(file.filename or '') or ''}")
             with path.open("wb") as copy:
                 shutil.copyfileobj(file.file, copy)
-        return read_contained(path) if len(files) == 1 else read_volume(folder)
+        whole = path if len(files) == 1 else Path(folder)
+        return read_contained(whole), read_identity(whole)
 
 
 def read_contained(path: Path) -> sitk.Image:

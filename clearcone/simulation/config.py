@@ -55,20 +55,20 @@ class AnatomyConfig:
 class ScannerConfig:
     """What the CBCT gets wrong."""
 
-    severity: Range = (0.3, 1.0)
+    severity: Range = (0.35, 1.1)
     calibrated_chance: float = 0.15
     calibrated_severity: Range = (0.0, 0.12)
     perfect_chance: float = 0.08  # the CT itself, so that models learn to leave right input alone
     # Field of view
     large_field_mm: Range = (384.0, 475.0)
-    small_field_chance: float = 0.45
+    small_field_chance: float = 0.55
     small_field_mm: Range = (220.0, 300.0)
     cone_end_chance: float = 0.05
     cone_end_ratio: Range = (0.4, 1.0)
     extrapolation_mm: Range = (1.2, 120.0)
     blanked_surroundings_chance: float = 0.15
     # Spectrum and sharpness
-    bone_contrast_change: Range = (-0.35, 0.3)
+    bone_contrast_change: Range = (-0.35, 0.2)
     blur_chance: float = 0.6
     blur_mm: Range = (0.0, 1.4)
     glare_chance: float = 0.5
@@ -89,9 +89,9 @@ class ScannerConfig:
     ring_chance: float = 0.3
     ring_attenuation: Range = (0.0, 0.006)
     # Motion and sampling
-    motion_chance: float = 0.55
-    motion_mm: Range = (0.0, 14.0)
-    sparse_chance: float = 0.2  # one phase of a 4D scan
+    motion_chance: float = 0.7
+    motion_mm: Range = (0.0, 20.0)
+    sparse_chance: float = 0.25  # one phase of a 4D scan
     sparse_view_share: Range = (0.1, 0.5)
     breath_views: Range = (4.0, 12.5)
     # Metal
@@ -114,9 +114,10 @@ class ScannerConfig:
     crescent_power: Range = (1.0, 5.0)
     rim_chance: float = 0.65
     rim_gain: Range = (-1.0, 4.0)
-    rim_width_mm: Range = (5.0, 48.0)
-    edge_ring_chance: float = 0.12
-    edge_ring_density: Range = (0.0, 0.8)
+    rim_width_mm: Range = (3.0, 48.0)
+    edge_ring_chance: float = 0.25
+    edge_ring_density: Range = (0.0, 1.0)
+    edge_ring_mm: Range = (1.5, 5.0)
     haze_chance: float = 0.4
     haze_density: Range = (-0.08, 0.35)
 

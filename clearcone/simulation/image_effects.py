@@ -10,7 +10,6 @@ from clearcone.units import WORKING_PIXEL_MM
 _BONE_FROM_DENSITY = 1.1
 _SOFT_TISSUE_SPREAD = 0.15
 _UNSEEN_REACH_PX = 25.0
-_EDGE_RING_MM = 2.0
 
 
 def bone_contrast(image: Tensor, change: Number) -> Tensor:
@@ -58,6 +57,6 @@ def bright_rim(image: Tensor, unseen: Tensor, field_mm: Number, strength: Number
     return image + strength * blur(unseen, _UNSEEN_REACH_PX) * torch.exp(-depth_mm / width_mm)
 
 
-def edge_ring(image: Tensor, field_mm: Number, density: Number) -> Tensor:
+def edge_ring(image: Tensor, field_mm: Number, density: Number, width_mm: Number) -> Tensor:
     """The thin circle that the filter leaves at the detector's edge, in air too."""
-    return image + density * torch.exp(-((field_mm / 2 - radius_mm(image)).abs() / _EDGE_RING_MM).clamp(max=20))
+    return image + density * torch.exp(-((field_mm / 2 - radius_mm(image)).abs() / width_mm).clamp(max=20))

@@ -135,7 +135,10 @@ class _Scan:
         rim, width_mm = self._strength(config.rim_gain, config.rim_chance), draw.log_uniform(config.rim_width_mm)
         image = image_effects.bright_rim(image, self.ct * ~self.field, self.field_mm, rim, width_mm)
         ring = self._strength(config.edge_ring_density, config.edge_ring_chance)
-        return image_effects.edge_ring(image, self.field_mm, ring)
+        ring = ring * (1 + draw.sometimes(0.6, (0, 1)) * draw.smooth_field(image, (3, 3))).clamp(
+            min=0
+        )  # often one-sided
+        return image_effects.edge_ring(image, self.field_mm, ring, draw.log_uniform(config.edge_ring_mm))
 
     def _not_blanked(self) -> Tensor:
         """Some archives set everything around the body to air."""

@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 
 from clearcone import __version__
 from clearcone.pictures import png
+from clearcone.pipeline.team import Team
 from clearcone.training.cache import SliceCache
 from clearcone.training.state import TrainingState
-from clearcone.training.team import Team
 from clearcone.translators.bundles import CARD, TRAINING, Bundle
 
 _METADATA_SCHEMA = (

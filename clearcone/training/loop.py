@@ -9,13 +9,12 @@ from pathlib import Path
 import torch
 from torch import nn
 
-from clearcone.errors import InputError
 from clearcone.pipeline.device import mixed_precision
+from clearcone.pipeline.team import Team
 from clearcone.progress import Progress
 from clearcone.training.config import Schedule
 from clearcone.training.recipes.recipe import Recipe
 from clearcone.training.state import TrainingState
-from clearcone.training.team import Team
 
 Report = Callable[[dict[str, float]], None]
 

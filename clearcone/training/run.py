@@ -9,6 +9,7 @@ from torch import nn
 
 from clearcone.errors import InputError
 from clearcone.files import check_is_new
+from clearcone.pipeline.team import join_team
 from clearcone.progress import Progress, silent
 from clearcone.training.cache import SliceCache
 from clearcone.training.card import Provenance, describe
@@ -19,7 +20,6 @@ from clearcone.training.recipes.recipe import Recipe
 from clearcone.training.recipes.shading import ShadingRecipe
 from clearcone.training.recipes.stylenet import StyleNetRecipe
 from clearcone.training.state import TrainingState
-from clearcone.training.team import join_team
 from clearcone.translators.bundles import Bundle, build_network, write_bundle
 from clearcone.translators.translator import Translator
 

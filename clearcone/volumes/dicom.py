@@ -46,14 +46,14 @@ def find_series(path: Path) -> list[Series]:
     return [Series(headers) for headers in found.values()]
 
 
-def read_dicom(path: Path, choice: str | None) -> sitk.Image:
+def choose_series(path: Path, choice: str | None) -> Series:
     every = find_series(path)
     if not every:
         raise InputError(f"{path.name} holds no DICOM CT or MR, and is no {', '.join(SINGLE_FILE_SUFFIXES)} file.")
     chosen = [one for one in every if choice in (None, one.tag("SeriesNumber"), one.tag("SeriesInstanceUID"))]
     if len(chosen) != 1:
         raise InputError(f"Choose one series with --series, by number or UID: {'; '.join(map(str, every))}.")
-    return read_series(chosen[0])
+    return chosen[0]
 
 
 def read_series(series: Series) -> sitk.Image:
@@ -103,13 +103,18 @@ def _stack(headers: list[pydicom.FileDataset]) -> sitk.Image:
         positions_mm = np.array([header.ImagePositionPatient for header in headers], float)
     except (AttributeError, TypeError, ValueError) as error:
         raise InputError("Some DICOM slices state no position, orientation or pixel spacing.") from error
+    if any(int(header.get("NumberOfFrames") or 1) > 1 for header in headers):
+        raise InputError("The series has several multi-frame files. Give one of them.")
     if np.ptp(grids, axis=0).max() > _SAME_GRID_TOLERANCE:
         raise InputError("The DICOM slices differ in size, pixel spacing or orientation.")
     across, down, (row_mm, column_mm) = grids[0, :3], grids[0, 3:6], grids[0, 6:8]
     normal = np.cross(across, down)
     order = np.argsort(positions_mm @ normal)
     slice_mm = _slice_spacing_mm(positions_mm[order], normal, min(row_mm, column_mm))
-    image = sitk.JoinSeries([_read_file(headers[index])[:, :, 0] for index in order])
+    voxels = np.empty((len(headers), headers[0].Rows, headers[0].Columns), np.float32)
+    for section, index in zip(voxels, order, strict=True):
+        section[:] = sitk.GetArrayFromImage(_read_file(headers[index])).reshape(section.shape)
+    image = sitk.GetImageFromArray(voxels)
     image.SetOrigin(positions_mm[order[0]])
     image.SetSpacing((column_mm, row_mm, slice_mm))
     image.SetDirection(np.stack([across, down, normal], 1).ravel())

@@ -15,6 +15,11 @@ MAX_WIDTH_MM = 1500
 MIN_WIDTH_PX = 8
 
 
+def as_volume(image: sitk.Image) -> sitk.Image:
+    """A 2D image as a volume of one slice."""
+    return sitk.JoinSeries(image) if image.GetDimension() == 2 else image
+
+
 class AxialView:
     """`voxels` runs foot to head, front to back, and right to left. An oblique scan uses its nearest axes."""
 
@@ -55,6 +60,20 @@ class AxialView:
     def axial_numbers(self, indices: Sequence[int]) -> list[int]:
         """The slices of `voxels` that `stored` turns into those at these indices along `slice_axis`."""
         return [len(self.voxels) - 1 - index for index in reversed(indices)] if 0 in self._flips else list(indices)
+
+    def position_mm(self, axial_index: Sequence[float]) -> tuple[float, ...]:
+        """The LPS position of a place in `voxels`."""
+        index = np.empty(3)
+        index[list(self._axes)] = self._flipped(np.array(axial_index, float))
+        return self.image.TransformContinuousIndexToPhysicalPoint(index[::-1][: self.image.GetDimension()].tolist())
+
+    def axial_index(self, position_mm: Sequence[float]) -> NDArray[np.float64]:
+        """The reverse of `position_mm`, for a volume."""
+        index = np.array(self.image.TransformPhysicalPointToContinuousIndex(position_mm))[::-1]
+        return self._flipped(index[list(self._axes)])
+
+    def _flipped(self, index: NDArray[np.float64]) -> NDArray[np.float64]:
+        return np.where(np.isin(range(3), self._flips), np.array(self.voxels.shape) - 1 - index, index)
 
     def _check_slices(self) -> None:
         rows, columns = self.voxels.shape[1:]

@@ -22,6 +22,12 @@ def bounding_box(mask: Mask) -> Box:
     return span(mask.any(1)), span(mask.any(0))
 
 
+def box_around(mask: Mask, margin: int = 0) -> tuple[slice, ...]:
+    """The bounding box of a mask of any dimension, widened on every side."""
+    spans = (span(mask.any(tuple(set(range(mask.ndim)) - {axis}))) for axis in range(mask.ndim))
+    return tuple(slice(max(side.start - margin, 0), side.stop + margin) for side in spans)
+
+
 def field_of_view(density: NDArray[np.float32]) -> Mask:
     """In each slice, what has measured matter on both sides of it, across and down."""
     measured = density > 0
@@ -42,8 +48,11 @@ def body_mask(hu: NDArray[Any], pixel_mm: tuple[float, float]) -> Mask:
     from scipy import ndimage  # slow to import, and translation does not need it
 
     size = [2 * round(_THINNEST_BODY_MM / 2 / mm) + 1 for mm in pixel_mm]
-    body = np.empty(hu.shape, bool)
+    body = np.zeros(hu.shape, bool)
     for number, section in enumerate(hu):
-        solid = ndimage.binary_fill_holes(ndimage.uniform_filter(section.astype(np.float32), 3) > _BODY_FROM_HU)
-        body[number] = ndimage.maximum_filter(ndimage.minimum_filter(solid, size), size)
+        box = bounding_box(section > _BODY_FROM_HU)  # most of a slice is air
+        solid = ndimage.uniform_filter(section[box].astype(np.float32), 3) > _BODY_FROM_HU
+        gaps, _ = ndimage.label(np.pad(~solid, 1, constant_values=True))
+        filled = gaps[1:-1, 1:-1] != gaps[0, 0]
+        body[number][box] = ndimage.maximum_filter(ndimage.minimum_filter(filled, size, mode="constant"), size)
     return body

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from clearcone.volumes.masks import Mask
+from clearcone.volumes.masks import Mask, field_of_view
 
 _METAL_DENSITY = 3.5  # 2500 HU, above any bone
 _MARKER_DENSITY = 1.9  # a marker in lung reaches this
@@ -12,6 +12,7 @@ _RING_MM, _RING_MIN_PX, _RING_POINTS = 5.0, 2.5, 16
 _RING_RANK = -3  # a long seed crosses the ring twice; bone crosses it more often
 _BLOOM_MM, _BLOOM_CONTRAST = 1.5, 0.5
 _DENSEST_FILL = 1.6
+_EDGE_MM, _SHORTEST_EDGE_RING_MM, _BRIGHTEST_EDGE_RING = 6.0, 20.0, 2.6
 
 
 def hide_metal(density: NDArray[np.float32], pixel_mm: tuple[float, float]) -> Mask | None:
@@ -24,8 +25,40 @@ def hide_metal(density: NDArray[np.float32], pixel_mm: tuple[float, float]) -> M
         return None
     metal = np.zeros(density.shape, bool)
     metal[rows[is_metal], columns[is_metal]] = True
+    ring = _edge_ring(density, metal, pixel_mm)
+    density[ring] = density[ring].clip(max=_BRIGHTEST_EDGE_RING)  # still bright: it tells the networks of the cut
+    metal &= ~ring
     _paint_over(density, metal, max(1, round(_BLOOM_MM / min(pixel_mm))))
     return metal
+
+
+def _edge_ring(density: NDArray[np.float32], metal: Mask, pixel_mm: tuple[float, float]) -> Mask:
+    """Where the field cuts the body, its very edge can be as bright as metal. That is an artefact, not to be kept.
+
+    It is long and thin, unlike a marker on the skin or an implant that the field cuts.
+    """
+
+    def is_long(mask: Mask) -> bool:
+        return mask.any() and np.hypot(*np.ptp(np.argwhere(mask), axis=0) * pixel_mm) > _SHORTEST_EDGE_RING_MM
+
+    ring = np.zeros_like(metal)
+    if not is_long(metal):
+        return ring
+    from scipy import ndimage
+
+    size = [2 * round(_EDGE_MM / mm) + 1 for mm in pixel_mm]
+    deep = ndimage.minimum_filter(field_of_view(density), size, mode="constant")
+    arcs, _ = ndimage.label((density > _MARKER_DENSITY) & ~deep, np.ones((3, 3)))
+    for number, box in enumerate(ndimage.find_objects(arcs), 1):
+        around = _widened(box, 1)
+        arc = arcs[around] == number
+        if is_long(arc & metal[around]) and not (ndimage.maximum_filter(arc, 3) & metal[around] & deep[around]).any():
+            ring[around] |= arc
+    return ring
+
+
+def _widened(box: tuple[slice, ...], margin_px: int) -> tuple[slice, ...]:
+    return tuple(slice(max(side.start - margin_px, 0), side.stop + margin_px) for side in box)
 
 
 def _surroundings(
@@ -47,7 +80,7 @@ def _paint_over(density: NDArray[np.float32], metal: Mask, bloom_px: int) -> Non
     pieces, _ = ndimage.label(metal, np.ones((3, 3)))
     margin = bloom_px + 2
     for number, box in enumerate(ndimage.find_objects(pieces), 1):
-        around = tuple(slice(max(side.start - margin, 0), side.stop + margin) for side in box)
+        around = _widened(box, margin)
         piece, patch = pieces[around] == number, density[around]
         near = ndimage.maximum_filter(piece, 2 * bloom_px + 1)
         beyond = patch[ndimage.maximum_filter(piece, 2 * margin + 1) & ~near]

@@ -23,9 +23,9 @@ def read_volume(path: Path | str, *, series: str | None = None) -> sitk.Image:
         raise InputError(f"{path} does not exist.")
     suffix = image_suffix(path)
     if path.is_dir() or suffix is None:
-        from clearcone.volumes.dicom import read_dicom  # pydicom is slow to import
+        from clearcone.volumes.dicom import choose_series, read_series  # pydicom is slow to import
 
-        return read_dicom(path, series)
+        return read_series(choose_series(path, series))
     reader = sitk.ImageFileReader()
     reader.SetImageIO(IMAGE_IO_BY_SUFFIX[suffix])
     reader.SetFileName(str(path))

@@ -1,29 +1,42 @@
-"""Writes a volume to one file, whole or not at all."""
+"""Writes a volume to a file or a DICOM folder, whole or not at all."""
 
 import shutil
+from collections.abc import Mapping
 from pathlib import Path
 
 import SimpleITK as sitk
 from isal import igzip
 
 from clearcone.errors import InputError
-from clearcone.files import atomic
+from clearcone.files import atomic, check_is_new
 from clearcone.volumes.formats import SINGLE_FILE_SUFFIXES, image_suffix
 
 
 def check_output(path: Path) -> None:
     """Lets a caller refuse a bad name before the work, not after it."""
-    if image_suffix(path) not in SINGLE_FILE_SUFFIXES or path.is_dir():
-        raise InputError(f"Cannot write {path.name}: name a file that ends in {', '.join(SINGLE_FILE_SUFFIXES)}.")
+    if not path.suffix:
+        check_is_new(path)
+    elif image_suffix(path) not in SINGLE_FILE_SUFFIXES or path.is_dir():
+        suffixes = ", ".join(SINGLE_FILE_SUFFIXES)
+        raise InputError(f"Cannot write {path.name}: name a file that ends in {suffixes}, or a folder with no suffix.")
 
 
-def write_volume(image: sitk.Image, path: Path | str) -> None:
-    """Write NIfTI, NRRD or MetaImage, as the suffix says."""
+def write_volume(
+    image: sitk.Image, path: Path | str, *, identity: Mapping[str, str] | None = None, derivation: str = ""
+) -> None:
+    """Write NIfTI, NRRD or MetaImage as the suffix says, or without one a DICOM series marked as synthetic CT.
+
+    For DICOM, `identity` gives the patient, study and frame of reference, and `derivation` says how it was made.
+    """
     path = Path(path)
     check_output(path)
     try:
         with atomic(path) as draft:
-            if image_suffix(path) == ".nii.gz":
+            if not path.suffix:
+                from clearcone.volumes.dicom_writing import write_series  # pydicom is slow to import
+
+                write_series(image, draft, identity or {}, derivation)
+            elif image_suffix(path) == ".nii.gz":
                 _write_compressed(image, draft)
             else:
                 sitk.WriteImage(image, str(draft))

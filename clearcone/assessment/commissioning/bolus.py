@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from matplotlib.figure import Figure
 
-from clearcone.assessment.commissioning.check import Check, Measure, Stack, Trial, mean
+from clearcone.assessment.commissioning.check import Check, Trial
+from clearcone.assessment.measure import Measure
+from clearcone.assessment.stack import Stack, mean
 from clearcone.pipeline.model import Model
 from clearcone.settings import Settings
 from clearcone.units import AIR_HU, HU_PER_DENSITY

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import SimpleITK as sitk
 
-from clearcone.assessment.commissioning.check import Stack
 from clearcone.assessment.commissioning.whole_scan import Reference
+from clearcone.assessment.stack import Stack
 from clearcone.errors import InputError
 from clearcone.volumes.geometry import AxialView
 from clearcone.volumes.search import FoundScan, find_scans

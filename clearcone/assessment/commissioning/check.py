@@ -1,81 +1,16 @@
-"""What the checks are made of: scans as plain arrays, a model's run on one, and measured figures."""
+"""What the checks are made of: a model's run on a stack, and measured figures."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
 
 import numpy as np
-import SimpleITK as sitk
 from matplotlib.figure import Figure
-from numpy.typing import NDArray
-from scipy import ndimage
 
-from clearcone.pictures import SOFT_TISSUE_WINDOW_HU, slices_figure
+from clearcone.assessment.measure import Measure
+from clearcone.assessment.stack import Hu, Stack
 from clearcone.pipeline.model import Model
 from clearcone.pipeline.translation import Translation
 from clearcone.settings import Settings
-from clearcone.units import AIR_HU, HU_PER_DENSITY
-from clearcone.volumes.geometry import AxialView
-from clearcone.volumes.intensity import scale_of
-from clearcone.volumes.masks import Mask, body_mask, bounding_box
-
-Hu = NDArray[np.float32]
-
-_SLAB_REACH_SLICES = 2
-
-
-@dataclass(frozen=True)
-class Stack:
-    """Axial slices in HU, with padding as air."""
-
-    hu: Hu
-    pixel_mm: tuple[float, float]
-    slice_mm: float
-
-    @classmethod
-    def of(cls, image: sitk.Image) -> "Stack":
-        view = AxialView(image)
-        density = scale_of(view, "ct").to_density(view.voxels)
-        return cls(np.rint(density * HU_PER_DENSITY + AIR_HU), view.pixel_mm, view.slice_mm)
-
-    @cached_property
-    def body(self) -> Mask:
-        return body_mask(self.hu, self.pixel_mm)
-
-    def full_slices(self) -> NDArray[np.intp]:
-        """The slices that show most of the body, which leaves out the cone's ends."""
-        area = self.body.sum((1, 2))
-        return np.flatnonzero(area > 0.8 * np.median(area[area > 0])) if area.any() else np.flatnonzero(area)
-
-    def slabs(self, count: int) -> list[tuple["Stack", int]]:
-        """A few slices around each of some places along the body, and which of them is the middle one."""
-        full = self.full_slices()
-        centres = sorted({int(full[int(len(full) * (part + 0.5) / count)]) for part in range(count) if len(full)})
-        starts = [max(0, centre - _SLAB_REACH_SLICES) for centre in centres]
-        return [
-            (replace(self, hu=self.hu[start : centre + _SLAB_REACH_SLICES + 1]), centre - start)
-            for start, centre in zip(starts, centres, strict=True)
-        ]
-
-    def smoothed(self, hu: Hu, sigma_mm: float) -> Hu:
-        """Blur within the slices."""
-        return ndimage.gaussian_filter(hu, [sigma_mm / mm for mm in self.pixel_mm], axes=(-2, -1))
-
-    def eroded(self, mask: Mask, by_mm: float) -> Mask:
-        return ndimage.minimum_filter(mask, [2 * round(by_mm / mm) + 1 for mm in self.pixel_mm], axes=(-2, -1))
-
-    def distance_mm(self, row: float, column: float) -> NDArray[np.float64]:
-        rows, columns = np.ogrid[: self.hu.shape[1], : self.hu.shape[2]]
-        return np.hypot((rows - row) * self.pixel_mm[0], (columns - column) * self.pixel_mm[1])
-
-    def picture(self, title: str, before: Hu, after: Hu, window_hu: tuple[int, int] = SOFT_TISSUE_WINDOW_HU) -> Figure:
-        box = bounding_box(np.maximum(before, after) > AIR_HU / 2)
-        before, after = before[box], after[box]
-        aspect = self.pixel_mm[0] / self.pixel_mm[1]
-        slices = {"Input": before, "Result": after}
-        return slices_figure(title, slices, {"Result - input": after - before}, aspect=aspect, window_hu=window_hu)
 
 
 class Trial:
@@ -83,9 +18,7 @@ class Trial:
 
     def __init__(self, stack: Stack, model: Model) -> None:
         self.stack = stack
-        image = sitk.GetImageFromArray(stack.hu)
-        image.SetSpacing((*stack.pixel_mm[::-1], stack.slice_mm))
-        self._translation = Translation(image, model, hu_offset=0)
+        self._translation = Translation(stack.image(), model, hu_offset=0)
 
     def slices(self, settings: Settings, numbers: Sequence[int] | None = None) -> Hu:
         numbers = range(len(self.stack.hu)) if numbers is None else numbers
@@ -93,24 +26,6 @@ class Trial:
 
     def slice(self, settings: Settings, number: int) -> Hu:
         return self.slices(settings, [number])[0]
-
-
-@dataclass(frozen=True)
-class Measure:
-    name: str
-    value: float
-    unit: str
-    at_most: float | None = None
-    at_least: float | None = None
-    worst_case: str = ""
-
-    @property
-    def passed(self) -> bool | None:
-        """None for a figure without a target."""
-        if self.at_most is None and self.at_least is None:
-            return None
-        too_high = self.at_most is not None and not self.value <= self.at_most
-        return not too_high and (self.at_least is None or self.value >= self.at_least)
 
 
 class Check(ABC):
@@ -123,7 +38,3 @@ class Check(ABC):
     @abstractmethod
     def pictures(self, settings: Settings) -> list[Figure]:
         """The worst case, for a person to look at."""
-
-
-def mean(values: NDArray[Any]) -> float:
-    return float(np.mean(values, dtype=np.float64))

@@ -1,14 +1,16 @@
 """Paints lesions, nodules, gas and markers into a real CBCT, and measures how much of each comes through."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from matplotlib.figure import Figure
 from scipy import ndimage
 
-from clearcone.assessment.commissioning.check import Check, Hu, Measure, Stack, Trial, mean
+from clearcone.assessment.commissioning.check import Check, Trial
+from clearcone.assessment.measure import Measure
+from clearcone.assessment.stack import Hu, Stack, mean
 from clearcone.pictures import slices_figure
 from clearcone.pipeline.model import Model
 from clearcone.settings import Settings
@@ -57,9 +59,9 @@ class _Scene:
 
 
 class KeptContrast(Check):
-    def __init__(self, cbct: Stack, model: Model) -> None:
+    def __init__(self, cbct: Stack, model: Model, kinds: Sequence[Kind] = KINDS, slabs: int = _SLABS) -> None:
         random = np.random.default_rng(0)
-        self._scenes = [scene for slab in cbct.slabs(_SLABS) for scene in _scenes(*slab, model, random)]
+        self._scenes = [scene for slab in cbct.slabs(slabs) for scene in _scenes(*slab, model, kinds, random)]
 
     def measure(self, settings: Settings) -> list[Measure]:
         kept: dict[Kind, list[float]] = defaultdict(list)
@@ -99,11 +101,13 @@ class KeptContrast(Check):
             yield scene, scene.painted.slice(settings, scene.middle) - plain[scene.plain]
 
 
-def _scenes(slab: Stack, middle: int, model: Model, random: np.random.Generator) -> Iterator[_Scene]:
+def _scenes(
+    slab: Stack, middle: int, model: Model, kinds: Sequence[Kind], random: np.random.Generator
+) -> Iterator[_Scene]:
     """Every kind that fits in this slab once, as many to a scene as keep clear of each other."""
     plain = Trial(slab, model)
     room_mm = _room_mm(slab, middle, plain.slice(Settings(), middle))
-    waiting = [kind for kind in KINDS if room_mm[kind.tissue].max() > kind.diameter_mm / 2 + 1]
+    waiting = [kind for kind in kinds if room_mm[kind.tissue].max() > kind.diameter_mm / 2 + 1]
     while waiting:
         hu, cores = slab.hu.copy(), {}
         clear_mm = np.full(hu.shape[1:], np.inf)

@@ -6,7 +6,9 @@ import numpy as np
 from matplotlib.figure import Figure
 from scipy import ndimage
 
-from clearcone.assessment.commissioning.check import Check, Hu, Measure, Stack, Trial, mean
+from clearcone.assessment.commissioning.check import Check, Trial
+from clearcone.assessment.measure import Measure
+from clearcone.assessment.stack import Hu, Stack, mean
 from clearcone.pipeline.model import Model
 from clearcone.settings import Settings
 from clearcone.volumes.masks import Mask

@@ -6,11 +6,12 @@ from typing import Any
 
 from clearcone.assessment.commissioning.bolus import Bolus
 from clearcone.assessment.commissioning.cases import Case, Role
-from clearcone.assessment.commissioning.check import Check, Measure
+from clearcone.assessment.commissioning.check import Check
 from clearcone.assessment.commissioning.contrast import KeptContrast
 from clearcone.assessment.commissioning.right_input import CatPhan, CleanCT
 from clearcone.assessment.commissioning.texture import Spectrum, Texture, ct_spectrum
 from clearcone.assessment.commissioning.whole_scan import WholeScan
+from clearcone.assessment.measure import Measure
 from clearcone.errors import InputError
 from clearcone.pictures import png
 from clearcone.pipeline.model import Model

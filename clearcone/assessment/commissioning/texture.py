@@ -7,8 +7,10 @@ from matplotlib.figure import Figure
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from clearcone.assessment.commissioning.check import Check, Hu, Measure, Stack, Trial, mean
+from clearcone.assessment.commissioning.check import Check, Trial
 from clearcone.assessment.commissioning.whole_scan import is_soft
+from clearcone.assessment.measure import Measure
+from clearcone.assessment.stack import Hu, Stack, mean
 from clearcone.pipeline.model import Model
 from clearcone.settings import Settings
 

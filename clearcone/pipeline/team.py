@@ -1,4 +1,4 @@
-"""The processes that train one model together, as torchrun starts them. Alone, this does nothing."""
+"""The processes that share one piece of work, as torchrun starts them. Alone, this does nothing."""
 
 import os
 from collections.abc import Iterator, Sequence

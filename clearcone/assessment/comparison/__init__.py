@@ -1,0 +1,1 @@
+"""How right a synthetic CT is, against a registered planning CT."""

@@ -1,0 +1,1 @@
+"""Scores models over a data set, as the two papers do."""

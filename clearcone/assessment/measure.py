@@ -1,0 +1,33 @@
+"""A measured figure beside its target."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Measure:
+    name: str
+    value: float
+    unit: str
+    at_most: float | None = None
+    at_least: float | None = None
+    worst_case: str = ""
+
+    @property
+    def passed(self) -> bool | None:
+        """None for a figure without a target."""
+        if self.at_most is None and self.at_least is None:
+            return None
+        too_high = self.at_most is not None and not self.value <= self.at_most
+        return not too_high and (self.at_least is None or self.value >= self.at_least)
+
+    @property
+    def target(self) -> str:
+        if self.at_most is not None:
+            return f"≤ {self.at_most:.3g}"
+        return "" if self.at_least is None else f"≥ {self.at_least:.3g}"
+
+    def __str__(self) -> str:
+        verdict = {True: "met", False: "MISSED", None: ""}[self.passed]
+        return (
+            f"{verdict:6} {self.name:42} {self.value:6.1f} {self.unit:2}  {self.target:6}  {self.worst_case}".rstrip()
+        )

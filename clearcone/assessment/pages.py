@@ -1,0 +1,16 @@
+"""Self-contained HTML pages. Whatever goes into one is escaped."""
+
+import base64
+from pathlib import Path
+
+import jinja2
+
+from clearcone import __version__
+
+
+def render(template: str, **values: object) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")), autoescape=True
+    )
+    environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
+    return environment.get_template(template).render(version=__version__, **values)

@@ -1,0 +1,1 @@
+"""Registers the planning CT to the synthetic CT with elastix."""
