@@ -1,4 +1,5 @@
 import numpy as np
+import pydicom
 import pytest
 import SimpleITK as sitk
 from helpers import grid_of, image_like, voxels, write_dicom
@@ -59,6 +60,10 @@ def test_dicom_is_found_among_stray_files_and_each_slice_gets_its_own_slope(scan
     write_dicom(scan, tmp_path / "patient" / "series", slopes=[1, 2, 0.5, 1, 2])
     write_dicom(scan[:, :, :1], tmp_path / "patient", Modality="RTDOSE")
     write_dicom(scan[:, :, :1], tmp_path / "scout", ImageType=["ORIGINAL", "PRIMARY", "LOCALIZER"])
+    [raw] = write_dicom(scan[:, :, :1], tmp_path / "raw", SOPClassUID=pydicom.uid.RawDataStorage)
+    with pydicom.dcmread(raw) as data:
+        del data.Rows, data.Columns, data.PixelData
+        data.save_as(raw)
     (tmp_path / "notes.txt").write_text("not an image")
     (tmp_path / "Thumbs.db").write_bytes(np.random.default_rng(0).bytes(3000))
     assert_same(read_volume(tmp_path), scan)
@@ -66,9 +71,11 @@ def test_dicom_is_found_among_stray_files_and_each_slice_gets_its_own_slope(scan
 
 def test_dicom_padding_becomes_air(scan, tmp_path):
     hu = voxels(scan)
-    hu[:, :4] = 4000
+    hu[:, :4] = hu[0] = 4000
     write_dicom(image_like(hu, scan), tmp_path, PixelPaddingValue=5024)
-    assert voxels(read_volume(tmp_path))[:, :4].max() < -980
+    read = voxels(read_volume(tmp_path))
+    assert (read[hu == 4000] == hu.min()).all()
+    assert np.array_equal(read[hu < 4000], hu[hu < 4000])
 
 
 def test_a_missing_dicom_slice_is_located(scan, tmp_path):

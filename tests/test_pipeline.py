@@ -193,6 +193,7 @@ def test_an_evident_offset_is_taken_off_with_a_note(cbct, sct):
         (lambda image: sitk.Cast(image > -500, sitk.sitkInt16) * 900, "not in HU"),
         (lambda image: sitk.Cast(image + 1000, sitk.sitkFloat32) / 2000, "not in HU"),
         (lambda image: sitk.Cast(image, sitk.sitkFloat32) / 1000, "not in HU"),
+        (lambda image: sitk.Mask(image + 1024, image > -1000, -1024), "--hu-offset"),
         (lambda image: sitk.Cast(image, sitk.sitkUInt8), "8-bit"),
         (lambda image: sitk.Cast(image, sitk.sitkFloat32) * float("nan"), "NaN"),
         (lambda image: sitk.Compose(image, image, image), "colour"),

@@ -37,6 +37,13 @@ def test_a_cut_body_has_a_rim_and_a_whole_one_has_none(cut, cbct, ct):
     assert (coverage.rim[106, 5], coverage.rim[106, 20], coverage.field[3, 3]) == (True, False, False)
 
 
+def test_the_field_ends_where_measured_air_does(ct):
+    stack = Stack.of(ct)
+    stack.hu[:, stack.distance_mm(191.5, 191.5) < 200] += 10
+    coverage = Coverage.of(stack)
+    assert (coverage.cut_share, coverage.field[192, 40], coverage.field[192, 20]) == (0, True, False)
+
+
 def test_half_exposed_end_slices_are_marked(ct):
     density = np.repeat(voxels(ct), 4, axis=0) + 1000
     density[[0, 1, -1]] *= 0.6
@@ -45,12 +52,12 @@ def test_half_exposed_end_slices_are_marked(ct):
 
 def test_what_was_removed_or_added_and_metal_are_found_where_they_are(ct):
     before, after = voxels(ct), voxels(ct)
-    before[2:4, 164:172, 200:208] += 300
-    after[2:4, 164:172, 220:228] -= 300
+    before[2:4, 170:178, 142:150] += 300
+    after[2:4, 194:202, 142:150] -= 300
     before[3, 150:153, 190:193] = after[3, 150:153, 190:193] = 3000
     patient = Patient(Translation(sitk.DICOMOrient(image_like(before, ct), "SRA"), load_model()))
     places = {finding.kind: finding.position_mm for finding in find(patient, Stack(after, (1.25, 1.25), 3.0))}
-    indices = {"removed": (203.5, 167.5, 2.5), "added": (223.5, 167.5, 2.5), "metal": (191, 151, 3)}
+    indices = {"removed": (145.5, 173.5, 2.5), "added": (145.5, 197.5, 2.5), "metal": (191, 151, 3)}
     assert places == {
         kind: pytest.approx(ct.TransformContinuousIndexToPhysicalPoint(at), abs=1) for kind, at in indices.items()
     }

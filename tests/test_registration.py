@@ -6,7 +6,7 @@ from scipy import ndimage
 
 import clearcone
 from clearcone.assessment.registration import elastix
-from clearcone.assessment.registration.register import Method, RegistrationError, check, register
+from clearcone.assessment.registration.register import Method, Registration, RegistrationError, check, register
 from clearcone.assessment.registration.resampling import in_hu, moved
 from clearcone.simulation.phantom import draw_torso
 
@@ -70,6 +70,15 @@ def test_another_body_is_reported_as_a_failure(today, torso):
     other = image_like(np.where(voxels(torso) > -900, blobs, -1000), torso)
     with pytest.raises(RegistrationError, match="failed"):
         register(today, today > -1000, in_hu(other), Method.RIGID)
+
+
+def test_a_given_transform_is_checked_too(today, torso, truth):
+    def given(transform):
+        return register(today, today > -1000, in_hu(torso), Registration(transform, {}))
+
+    assert given(truth).about["correlation"] > 0.9
+    with pytest.raises(RegistrationError, match="failed"):
+        given(sitk.TranslationTransform(3, (30, 20, 0)))
 
 
 def test_a_folded_transform_is_never_passed(torso):

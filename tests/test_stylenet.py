@@ -18,7 +18,7 @@ from clearcone.translators.stylenet.parts import Content, Decoder
 
 SMOOTH, GRAINY = "pelvic-reference-data", "cc-tumor-heterogeneity"
 QUICK = ["schedule.steps=2", "schedule.batch=2", "data.first_pairs=1", "data.simulate=false"]
-HEART = np.s_[:, 160:180, 195:225]
+LIVER = np.s_[:, 170:195, 132:160]
 
 
 def noisier(image, sigma_hu):
@@ -27,7 +27,7 @@ def noisier(image, sigma_hu):
 
 
 def grain_hu(image):
-    return np.diff(voxels(image)[HEART]).std()
+    return np.diff(voxels(image)[LIVER]).std()
 
 
 @pytest.fixture(scope="module")

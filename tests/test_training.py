@@ -58,10 +58,10 @@ def test_a_patients_scans_stay_together_and_unusable_ones_are_listed(ct, cbct, t
         for visit in ("first", "second"):
             write_dicom(ct[:, :, :2], scans / visit / patient, PatientID=patient)
     write_dicom(cbct[:, :, :2], scans / "daily", ManufacturerModelName="On-Board Imager")
-    clearcone.write_volume(cbct, scans / "day1_CBCT.nii")
+    clearcone.write_volume(cbct, scans / "p1-CBCT-fx3.nii")
     clearcone.write_volume(ct > -500, scans / "labels.nii")
     left_out = prepare(find_sources(scans, "ct"), tmp_path / "cache")
-    assert sorted(line.partition(":")[0] for line in left_out) == ["daily", "day1_CBCT.nii", "labels.nii"]
+    assert sorted(line.partition(":")[0] for line in left_out) == ["daily", "labels.nii", "p1-CBCT-fx3.nii"]
     cache = SliceCache.open(tmp_path / "cache")
     assert [(split.patients, split.slices) for split in (cache.train, cache.validation)] == [(1, 4), (1, 4)]
     assert "Ann" not in (tmp_path / "cache" / "index.json").read_text()
@@ -164,6 +164,14 @@ def test_mr_is_trained_and_translated_on_its_own_scale(ct, cache, tmp_path):
     train(config, tmp_path / "cache", tmp_path / "model")
     dim, bright = (voxels(clearcone.translate(mr * gain, tmp_path / "model")) for gain in (1, 10))
     assert bright.mean() == pytest.approx(10 * dim.mean(), rel=0.02)
+    with pytest.raises(InputError, match="int16"):
+        clearcone.translate(mr / 400, tmp_path / "model")
+    assert (
+        "Only CT"
+        in run_command(
+            "translate", tmp_path / "scans" / "t1.nii", tmp_path / "dicom", "--model", tmp_path / "model"
+        ).stderr
+    )
     with pytest.raises(InputError, match="for MR"):
         clearcone.translate(ct, tmp_path / "model")
     with pytest.raises(InputError, match="holds CT"):

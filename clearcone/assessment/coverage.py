@@ -23,7 +23,7 @@ _END_MM, _LEAST_EXPOSURE = 15.0, 0.9
 @dataclass(frozen=True)
 class Coverage:
     sound_slices: Mask
-    field: Mask  # in one slice: all of it, unless the body is cut
+    field: Mask  # in one slice: all of it, if neither measured air nor a cut shows where it ends
     rim: Mask  # in one slice
     cut_share: float  # of the field's circle that runs through the body
 
@@ -41,7 +41,7 @@ class Coverage:
         share = float((edge & tissue).sum() / max(edge.sum(), 1))
         sees_air = (edge & ~tissue & (highest > AIR_HU)).sum() > _MEASURED_AIR_SHARE * edge.sum()
         if share < (_CUT_SHARE if sees_air else _CUT_SHARE_WITHOUT_AIR):
-            return cls(sound, everywhere, ~everywhere, 0.0)
+            return cls(sound, depth_mm > 0 if sees_air else everywhere, ~everywhere, 0.0)
         near_cut = ndimage.distance_transform_edt(~(edge & tissue), cbct.pixel_mm) < _RIM_REACH_MM
         return cls(sound, depth_mm > 0, (depth_mm > 0) & (depth_mm < RIM_MM) & near_cut, share)
 

@@ -55,12 +55,10 @@ class PlanningCT:
     def __init__(self, patient: Patient, ct: sitk.Image, how: Method | Registration, progress: Progress) -> None:
         self._grid = as_volume(patient.view.image)
         self.original = in_hu(as_volume(ct))
-        if isinstance(how, Method):
-            sct = patient.image(patient.sct(Settings(), part_of(progress, 0, 0.2)).hu)
-            seen = patient.view.to_image(patient.coverage.well_seen.astype(np.uint8))
-            how = register(as_volume(sct), as_volume(seen), self.original, how, part_of(progress, 0.2, 1))
-        self.registration = how
-        hu = AxialView(moved(self.original, self._grid, how.transform)).voxels.copy()
+        sct = patient.image(patient.sct(Settings(), part_of(progress, 0, 0.2)).hu)
+        seen = patient.view.to_image(patient.coverage.well_seen.astype(np.uint8))
+        self.registration = register(as_volume(sct), as_volume(seen), self.original, how, part_of(progress, 0.2, 1))
+        hu = AxialView(moved(self.original, self._grid, self.registration.transform)).voxels.copy()
         self.known: Mask = ~np.isnan(hu)  # voxels with no CT behind them count in no figure
         self.stack = Stack(
             np.rint(np.nan_to_num(hu, copy=False, nan=AIR_HU)), patient.view.pixel_mm, patient.view.slice_mm

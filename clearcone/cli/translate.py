@@ -59,6 +59,8 @@ def translate(
         translation, settings = begin(
             image, model, settings, ct, hu_offset, device, part_of(progress, 0, SHADING_SHARE_OF_WORK)
         )
+        if not output.suffix and translation.model.stages.modality != "ct":
+            raise InputError("Only CT can be written as DICOM. Name an image file.")
         sct = translation.volume(settings, progress=part_of(progress, SHADING_SHARE_OF_WORK, 1))
         write_volume(sct, output, identity=identity, derivation=translation.model.derivation(settings))
     typer.echo(f"Wrote {output}")

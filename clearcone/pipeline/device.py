@@ -93,6 +93,6 @@ class _CudaGraphs:
             self._network(*placeholders)  # libraries set themselves up on first use, which cannot be recorded
         torch.cuda.synchronize()
         graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph, capture_error_mode="thread_local"):
+        with torch.cuda.graph(graph, stream=torch.cuda.Stream(self._device), capture_error_mode="thread_local"):
             output = self._network(*placeholders)
         return graph, placeholders, output

@@ -69,7 +69,7 @@ class Desk:
 
     def __init__(self, patient: Patient, identity: Mapping[str, str]) -> None:
         self.patient, self._identity = patient, identity
-        self._registered: tuple[tuple[str, Method], PlanningCT] | None = None
+        self._registered: tuple[object, PlanningCT] | None = None
 
     def run(self, assessment: Assessment, progress: Progress) -> Result:
         request = Request(
@@ -79,9 +79,10 @@ class Desk:
             identity={**self._identity, **assessment.parameters.identity},
         )
         if assessment.ct is not None:
-            key = (assessment.parameters.ct, assessment.parameters.registration)
+            ct, method = assessment.ct, assessment.parameters.registration
+            key = (sitk.Hash(ct), ct.GetOrigin(), ct.GetSpacing(), ct.GetDirection(), method)  # a study can be replaced
             if not self._registered or self._registered[0] != key:
-                self._registered = key, PlanningCT(self.patient, assessment.ct, key[1], part_of(progress, 0, 0.6))
+                self._registered = key, PlanningCT(self.patient, ct, method, part_of(progress, 0, 0.6))
                 progress = part_of(progress, 0.6, 1)
             request = replace(request, planning=self._registered[1])
         archive = io.BytesIO()

@@ -23,6 +23,7 @@ from clearcone.training.sources import find_sources
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 _MONAI_LABEL_NAMES = ("client_id", "gpus", "local_rank", "model")
+_RESULTS_FOLDER = "labels"  # where MONAI Label stores what clients save
 
 logger = logging.getLogger(__name__)
 
@@ -64,7 +65,8 @@ class TrainingTask(TrainTask):
         cache = service.own_models / ".slices"  # in one place, so that the next run clears what a stopped one left
         shutil.rmtree(cache, ignore_errors=True)
         try:
-            left_out = prepare(find_sources(self._studies, "ct", by_centre=config.recipe == "stylenet"), cache)
+            sources = find_sources(self._studies, "ct", by_centre=config.recipe == "stylenet")
+            left_out = prepare([source for source in sources if source.scan.path.parts[0] != _RESULTS_FOLDER], cache)
             logger.info("Left out %d scans that are not usable CT", len(left_out))
             train(
                 config,

@@ -11,7 +11,6 @@ from clearcone.volumes.search import FoundScan, find_scans
 _MOST_SCANS_IN_A_PATIENT_FOLDER = 5
 _NO_PATIENT = ("", TRAIN, VALIDATION)
 _SYNTHRAD_CASE = re.compile(r"[12][A-Z]{1,2}([A-E])\d{3}")
-_NAMED_CBCT = re.compile(r"^cbct(\b|_|\d)|(\b|_)cbct[-_ ]?\d*$", re.IGNORECASE)
 _CBCT_DEVICE = re.compile(r"on-board imager|\bobi\b|\bxvi\b|cbct|cone.?beam|truebeam|halcyon|ethos", re.IGNORECASE)
 
 
@@ -54,5 +53,7 @@ def _patient(scan: FoundScan, has_own_folder: bool) -> str:
 
 def _is_cbct(scan: FoundScan) -> bool:
     device = [scan.series.tag(name) for name in ("ManufacturerModelName", "SeriesDescription")] if scan.series else []
-    names = [] if scan.stem == "ct" else [scan.stem, scan.path.parent.name]
-    return any(map(_CBCT_DEVICE.search, device)) or any(map(_NAMED_CBCT.search, names))
+    # The innermost name that speaks of either decides. One that has both, such as a collection's, does not.
+    words = (set(re.findall("[a-z]+", name.lower())) for name in reversed(scan.path.parts))
+    named = next((name for name in words if ("ct" in name) != any("cbct" in word for word in name)), {"ct"})
+    return "ct" not in named or any(map(_CBCT_DEVICE.search, device))

@@ -52,15 +52,22 @@ def choose_series(path: Path, choice: str | None) -> Series:
         raise InputError(f"{path.name} holds no DICOM CT or MR, and is no {', '.join(SINGLE_FILE_SUFFIXES)} file.")
     chosen = [one for one in every if choice in (None, one.tag("SeriesNumber"), one.tag("SeriesInstanceUID"))]
     if len(chosen) != 1:
-        raise InputError(f"Choose one series with --series, by number or UID: {'; '.join(map(str, every))}.")
+        raise InputError(
+            f"Give a folder with one series, or choose a CBCT's with --series: {'; '.join(map(str, every))}."
+        )
     return chosen[0]
 
 
 def read_series(series: Series) -> sitk.Image:
+    if short := [header for header in series.headers if not header.get("Rows") or not header.get("Columns")]:
+        raise _damaged(short[0])
     first = series.headers[0]
     depth = len(series.headers) * int(first.get("NumberOfFrames") or 1)
     check_shape((first.Columns, first.Rows, depth), first.get("SamplesPerPixel", 1))
     image = _read_file(first) if len(series.headers) == 1 else _stack(series.headers)
+    voxels = sitk.GetArrayViewFromImage(image)
+    if np.isnan(voxels.max()):  # padding becomes the lowest value, which is air with or without an offset
+        image = sitk.Mask(image, image == image, float(np.nanmin(voxels, initial=np.inf)))
     image.SetMetaData(MODALITY_KEY, series.tag("Modality"))
     return image
 
@@ -70,31 +77,30 @@ def _scan_header(file: Path) -> pydicom.FileDataset | None:
         try:
             header = pydicom.dcmread(file, stop_before_pixels=True, force=True)
             is_scan = header.get("Modality") in _SCAN_MODALITIES and "LOCALIZER" not in header.get("ImageType", "")
+            is_scan = is_scan and ("Rows" in header or "Image Storage" in header.SOPClassUID.name)
         except Exception:  # a stray file can break the parser in any way
             return None
-    if is_scan and not ("Rows" in header and "Columns" in header):
-        raise InputError(f"A DICOM file is cut short: {file.name}.")
     return header if is_scan else None
 
 
 def _read_file(header: pydicom.FileDataset) -> sitk.Image:
-    """One file with its own slope and intercept applied, and its padding as air."""
+    """One file with its own slope and intercept applied, and NaN for its padding."""
     try:
         image = sitk.ReadImage(str(header.filename), sitk.sitkFloat32, imageIO="GDCMImageIO")
     except RuntimeError as error:
-        raise InputError(f"A DICOM file is damaged or cut short: {Path(str(header.filename)).name}.") from error
-    if header.Modality == "CT" and header.get("PixelPaddingValue") is not None:
-        stored = (header.PixelPaddingValue, header.get("PixelPaddingRangeLimit", header.PixelPaddingValue))
-        slope, intercept = float(header.get("RescaleSlope") or 1), float(header.get("RescaleIntercept") or 0)
-        low, high = sorted(value * slope + intercept for value in stored)
-        voxels = sitk.GetArrayViewFromImage(image)
-        padding = (voxels > low - slope / 2) & (voxels < high + slope / 2)
-        # Padding that is already the lowest value stays: in an offset scan, that is what air looks like.
-        if padding.any() and low > max(voxels.min(), AIR_HU):
-            filled = sitk.GetImageFromArray(np.where(padding, voxels.min(), voxels))
-            filled.CopyInformation(image)
-            return filled
-    return image
+        raise _damaged(header) from error
+    if header.Modality != "CT" or header.get("PixelPaddingValue") is None:
+        return image
+    stored = (header.PixelPaddingValue, header.get("PixelPaddingRangeLimit", header.PixelPaddingValue))
+    slope, intercept = float(header.get("RescaleSlope") or 1), float(header.get("RescaleIntercept") or 0)
+    low, high = sorted(value * slope + intercept for value in stored)
+    if high <= AIR_HU:
+        return image  # it is air as it is
+    return sitk.Mask(image, (image < low - slope / 2) | (image > high + slope / 2), np.nan)
+
+
+def _damaged(header: pydicom.FileDataset) -> InputError:
+    return InputError(f"A DICOM file is damaged or cut short: {Path(str(header.filename)).name}.")
 
 
 def _stack(headers: list[pydicom.FileDataset]) -> sitk.Image:

@@ -52,20 +52,37 @@ def scale_of(view: AxialView, modality: str, *, hu_offset: float | None = None) 
         if lowest < _HIGHEST_AIR_HU:
             raise InputError(f"The model is for MR, but values down to {lowest:g} look like CT.")
         top = float(np.percentile(_sample(voxels), _MR_TOP_PERCENTILE))
-        return Scale(lowest, max(top - lowest, 1) / _MR_TOP_DENSITY, lowest)
+        if top - lowest < _FEWEST_DISTINCT_VALUES or highest > np.iinfo(np.int16).max:
+            raise InputError(
+                f"MR from {lowest:g} to {highest:g} would not survive in int16. Scale it to about 0..1000."
+            )
+        return Scale(lowest, (top - lowest) / _MR_TOP_DENSITY, lowest)
     notes: tuple[str, ...] = ()
     if hu_offset is None and lowest >= 0:
         hu_offset = _detect_offset(voxels)
         notes = (f"The image has no negative values, so {hu_offset} was taken off to give HU.",)
+    elif hu_offset is None and _is_offset_under_padding(voxels, lowest):
+        raise InputError("Apart from its padding, the image looks like HU plus an offset. State that with --hu-offset.")
     hu_offset = hu_offset or 0
     if lowest - hu_offset > _HIGHEST_AIR_HU:
-        raise InputError(f"The image is not in HU: it holds no air, as its lowest value is {lowest - hu_offset:g}.")
+        raise InputError(
+            f"The image holds no air, so is not in HU: its lowest value is {lowest - hu_offset:g}. See --hu-offset."
+        )
     return Scale(AIR_HU + hu_offset, HU_PER_DENSITY, AIR_HU, notes)
 
 
 def _sample(voxels: NDArray[Any]) -> NDArray[Any]:
     stride = max(1, int(np.sqrt(voxels.size / _SAMPLED_VOXELS)))
     return voxels[:, ::stride, ::stride].ravel()
+
+
+def _is_offset_under_padding(voxels: NDArray[Any], lowest: float) -> bool:
+    """In true HU, some voxels lie between air and tissue, and far fewer than a quarter are bone."""
+    sample = _sample(voxels)
+    inner = sample[sample > lowest]
+    return bool(
+        inner.size and (inner < _HIGHEST_AIR_HU).mean() < 0.01 and (inner > _OFFSET_SOFT_TISSUE[0]).mean() > 0.25
+    )
 
 
 def _detect_offset(voxels: NDArray[Any]) -> int:

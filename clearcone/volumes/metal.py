@@ -39,7 +39,7 @@ def _edge_ring(density: NDArray[np.float32], metal: Mask, pixel_mm: tuple[float,
     """
 
     def is_long(mask: Mask) -> bool:
-        return mask.any() and np.hypot(*np.ptp(np.argwhere(mask), axis=0) * pixel_mm) > _SHORTEST_EDGE_RING_MM
+        return bool(mask.any() and np.hypot(*np.ptp(np.argwhere(mask), axis=0) * pixel_mm) > _SHORTEST_EDGE_RING_MM)
 
     ring = np.zeros_like(metal)
     if not is_long(metal):

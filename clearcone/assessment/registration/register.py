@@ -47,9 +47,9 @@ class Registration:
 
 
 def register(
-    sct: sitk.Image, seen: sitk.Image, ct: sitk.Image, method: Method, progress: Progress = silent
+    sct: sitk.Image, seen: sitk.Image, ct: sitk.Image, method: Method | Registration, progress: Progress = silent
 ) -> Registration:
-    """`seen` marks where the CBCT can be trusted, and `ct` comes from `in_hu`."""
+    """`seen` marks where the CBCT can be trusted, and `ct` comes from `in_hu`. A given registration is only checked."""
     if method is Method.NONE:
         return Registration(sitk.Euler3DTransform(), {"method": method})
     if min(np.ptp(corners_mm(image), axis=0).min() for image in (sct, ct)) < _THINNEST_SCAN_MM:
@@ -58,6 +58,8 @@ def register(
         )
     fixed, mask = _fixed_and_mask(sct, seen)
     whole_ct = coarsened(ct, _VOXEL_MM, np.nan)
+    if isinstance(method, Registration):
+        return Registration(method.transform, method.about | check(method.transform, fixed, mask, whole_ct, [0]))
     offset_mm = _best_offset_mm(fixed, mask, whole_ct)
     progress(0.1)
     moving = _near(whole_ct, fixed, offset_mm)
@@ -92,7 +94,7 @@ def check(
     correlation = float(np.corrcoef(*(image[compared].clip(*_TISSUE_WINDOW_HU) for image in (hu, other)))[0, 1])
     if not correlation >= _LEAST_CORRELATION or np.abs(rotation_degrees).max() > _MOST_ROTATION_DEGREES:
         raise RegistrationError(
-            f"The registration failed: the scans correlate by {correlation:.2f} after turning "
+            f"The registration failed: the scans correlate by {correlation:.2f}, and are turned by "
             f"{np.abs(rotation_degrees).max():.0f}°. Are they of the same patient and region?"
         )
     return {"overlap": overlap, "correlation": correlation, "smallest_jacobian": smallest}
