@@ -155,12 +155,19 @@ def test_shading_can_be_switched_off(cbct, sct, body):
 def test_a_stray_slices_field_is_rejected_and_not_smeared(stray):
     knots = torch.ones(12, 2, 4, 4)
     knots[stray] = 3
-    torch.testing.assert_close(consistent_across_slices(knots, 3.0), torch.ones_like(knots))
+    torch.testing.assert_close(consistent_across_slices(knots, knots[:, 0] > 0, 3.0), torch.ones_like(knots))
+
+
+def test_something_that_juts_out_in_a_few_slices_keeps_its_density(ct):
+    hu = voxels(ct)
+    hu[2:4, 70:97, 150:230] = 0
+    result = voxels(clearcone.translate(image_like(hu, ct)))[:, 73:90, 160:220].mean((1, 2))
+    assert result == pytest.approx([-1000, -1000, 0, 0, -1000, -1000], abs=40)
 
 
 def test_slices_far_apart_keep_their_own_field():
     knots = torch.rand(5, 2, 4, 4)
-    assert torch.equal(consistent_across_slices(knots, 25.0), knots)
+    assert torch.equal(consistent_across_slices(knots, knots[:, 0] > 0, 25.0), knots)
 
 
 def test_a_higher_eta_leaves_fewer_edges_and_a_higher_step_a_smoother_low_band(translation):

@@ -97,12 +97,12 @@ def test_a_killed_run_resumes(cache, tmp_path):
     output = tmp_path / "model"
     words = ["train", "fgdm-paper", cache, output, *TINY_OPTIONS, "--set", "schedule.checkpoint_seconds=0.2"]
     process = subprocess.Popen([*COMMAND, *words, "--steps", "1000000"], stdout=subprocess.DEVNULL)
-    while process.poll() is None and not checkpoint_of(output).exists():
+    while process.poll() is None and not checkpoint_of(output).with_name("train.json").exists():
         time.sleep(0.05)
     process.kill()
     process.wait()
     assert "other settings" in run_command(*words, "--set", "objective.l1=2").stderr
-    done = run_command(*words, "--steps", 1)
+    done = run_command(*words[:4], "--config", checkpoint_of(output).with_name("train.json"), "--steps", 1)
     assert "step 0 " not in done.stdout
     assert Bundle.find(output).metadata()["training_steps"] > 1
 

@@ -8,9 +8,9 @@ from clearcone.assessment.stack import Hu, Stack
 from clearcone.volumes.masks import box_around
 
 _NEAR_MM, _FAR_MM = 3.0, 15.0
-_FLOOR_HU = 3.0
+_FLOOR_HU = 15.0
 # A non-negative fit to the true error on simulated CBCT of training patients: `benchmarks/distrust.py --fit`.
-_WEIGHTS = (0.05, 0.5, 0.3, 0.5)
+_WEIGHTS = (0.02, 0.15, 0.22, 0.13)
 
 
 def signs_of_error(cbct: Stack, corrected: Hu, sct: Hu) -> list[Hu]:

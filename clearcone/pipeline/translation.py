@@ -12,18 +12,18 @@ from torch import Tensor
 
 from clearcone.errors import InputError
 from clearcone.pipeline.detail import real_detail
-from clearcone.pipeline.field import consistent_across_slices
+from clearcone.pipeline.device import Network
+from clearcone.pipeline.field import consistent_across_slices, near_tissue
 from clearcone.pipeline.model import Model
 from clearcone.pipeline.scan import Batch, Scan
 from clearcone.progress import Progress, silent
 from clearcone.settings import Settings
-from clearcone.translators.shading import correct
+from clearcone.translators.shading import KNOT_PX, correct
 from clearcone.translators.stages import WINDOW_TOP_DENSITY
 from clearcone.translators.translator import keep_low_band, low_band
 from clearcone.volumes.masks import Box, bounding_box, field_of_view
 
 _MATTER_DENSITY = 0.2
-_MATTER_CELL_PX = 4
 _CONTEXT_PX = 8
 _INT16 = np.iinfo(np.int16)
 
@@ -52,17 +52,7 @@ class Translation:
         self.model = model
         self.scan = Scan(image, model.stages, model.runtime.device, hu_offset)
         self._rank = {number: rank for rank, number in enumerate(self.scan.occupied)}
-        run_shading = model.run_shading if shading else None
-        knots, densest = [], torch.zeros(1, device=model.runtime.device)
-        for numbers in self._batches(self.scan.occupied, progress):
-            source = self.scan.batch(numbers).canvas
-            if run_shading:
-                # Every other slice is seen in a mirror, so that evening out the field also averages two opinions.
-                mirrored = source.new_tensor([self._rank[number] % 2 for number in numbers]).view(-1, 1, 1, 1) > 0
-                knots.append(_mirror(run_shading(_mirror(source, mirrored)), mirrored))
-                source, _ = correct(source, knots[-1])
-            densest = densest.maximum(F.avg_pool2d(source, _MATTER_CELL_PX).amax((0, 1)))
-        self._knots = consistent_across_slices(torch.cat(knots), self.scan.view.slice_mm) if knots else None
+        self._knots, densest = self._survey(model.run_shading if shading else None, progress)
         self._matter = self._box_around(densest > _MATTER_DENSITY)
 
     def volume(self, settings: Settings, output: Output = Output.SCT, progress: Progress = silent) -> sitk.Image:
@@ -90,6 +80,23 @@ class Translation:
             yield items[start : start + size]
         progress(1.0)
 
+    def _survey(self, run_shading: Network | None, progress: Progress) -> tuple[Tensor | None, Tensor]:
+        """One pass over the scan, for the shading field and for the highest density at each of its knots."""
+        knots, in_tissue, densest = [], [], torch.zeros(1, device=self.model.runtime.device)
+        for numbers in self._batches(self.scan.occupied, progress):
+            canvas = self.scan.batch(numbers).canvas
+            coarse = F.avg_pool2d(canvas, KNOT_PX)
+            if run_shading:
+                # Every other slice is seen in a mirror, so that evening out the field also averages two opinions.
+                mirrored = canvas.new_tensor([self._rank[number] % 2 for number in numbers]).view(-1, 1, 1, 1) > 0
+                knots.append(_mirror(run_shading(_mirror(canvas, mirrored)), mirrored))
+                in_tissue.append(near_tissue(coarse))
+                coarse, _ = correct(coarse, knots[-1])
+            densest = densest.maximum(coarse.amax((0, 1)))
+        if not knots:
+            return None, densest
+        return consistent_across_slices(torch.cat(knots), torch.cat(in_tissue), self.scan.view.slice_mm), densest
+
     def _box_around(self, matter_cells: Tensor) -> Box | None:
         """The part of the canvas worth translating, with some context, in sides that the network takes."""
         if not self.model.translator or not matter_cells.any():
@@ -97,7 +104,7 @@ class Translation:
         multiple = self.model.translator.side_multiple_px
         sides = []
         for cells, limit in zip(bounding_box(matter_cells.cpu().numpy()), self.scan.grid.shape_px, strict=True):
-            start, stop = cells.start * _MATTER_CELL_PX - _CONTEXT_PX, cells.stop * _MATTER_CELL_PX + _CONTEXT_PX
+            start, stop = cells.start * KNOT_PX - _CONTEXT_PX, cells.stop * KNOT_PX + _CONTEXT_PX
             sides.append(slice(max(start // multiple * multiple, 0), min(-(-stop // multiple) * multiple, limit)))
         return sides[0], sides[1]
 

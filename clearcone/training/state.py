@@ -12,13 +12,14 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
-from clearcone.config import updated
+from clearcone.config import updated, write_json
 from clearcone.errors import InputError
 from clearcone.files import atomic
 from clearcone.pipeline.device import place
 from clearcone.training.config import TrainingConfig
 
 FORMAT_VERSION = 1
+_CONFIG = "train.json"
 
 
 @dataclass
@@ -66,6 +67,7 @@ class TrainingState:
         )
         with atomic(path) as draft:
             draft.write_bytes(content)
+        write_json(path.with_name(_CONFIG), asdict(self.config))  # resumes it even after the defaults have changed
 
     def restore(self, path: Path) -> None:
         about = self._check(path)
@@ -90,5 +92,6 @@ class TrainingState:
             raise InputError(f"The checkpoint {path} has the newer format {about['format']}. Upgrade ClearCone.")
         # The schedule may change, so that a run can be given more or less time.
         if updated(self.config, about["config"] | {"schedule": {}}) != self.config:
-            raise InputError(f"The checkpoint {path} is of a run with other settings. Use those, or name a new folder.")
+            config = path.with_name(_CONFIG)
+            raise InputError(f"A run with other settings left a checkpoint here. Resume it with --config {config}.")
         return about

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from clearcone.translators.filters import blur, enclosed
 from clearcone.translators.unet import UNet
 
+KNOT_PX = 4
 GAIN_BOUNDS = (0.9, 2.5)
 _AIR_DENSITY = 0.02
 _LOG_GAIN_SCALE, _OFFSET_SCALE = 0.5, 0.25
@@ -29,7 +30,9 @@ class ShadingNet(nn.Module):
         seen = F.pixel_unshuffle(torch.cat([half * 2 - 1, (half > _AIR_DENSITY).float()], 1), 2)
         coarse = F.avg_pool2d(self.net(seen, cbct.new_zeros(1, 1)), 2)
         log_gain, offset = F.interpolate(coarse, scale_factor=2.0, mode="bilinear").chunk(2, 1)
-        return bound_gain(F.avg_pool2d(half, 2), torch.exp(_LOG_GAIN_SCALE * log_gain), _OFFSET_SCALE * offset)
+        return bound_gain(
+            F.avg_pool2d(half, KNOT_PX // 2), torch.exp(_LOG_GAIN_SCALE * log_gain), _OFFSET_SCALE * offset
+        )
 
 
 def bound_gain(cbct: Tensor, gain: Tensor, offset: Tensor) -> Tensor:

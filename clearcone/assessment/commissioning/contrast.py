@@ -23,6 +23,7 @@ _CORE_SHARE = 0.7  # of the diameter: the rim is partial volume
 _TISSUE_HU = {"soft": (-170, 200), "lung": (AIR_HU, -550)}
 _LEAST_KEPT_PERCENT = 70.0
 _GAS_HU = -900
+_SATURATED_HU = 900  # in soft tissue, only the edge of a cut field is so bright, and nothing shows there
 
 
 @dataclass(frozen=True)
@@ -129,7 +130,8 @@ def _scenes(
 def _room_mm(slab: Stack, middle: int, corrected: Hu) -> dict[str, Hu]:
     """For each tissue, how far each pixel lies from anything else."""
     smooth = slab.smoothed(corrected, 2.0)
+    body = slab.body[middle] & (slab.hu[middle] < _SATURATED_HU)
     return {
-        tissue: ndimage.distance_transform_edt(slab.body[middle] & (smooth >= low) & (smooth < high), slab.pixel_mm)
+        tissue: ndimage.distance_transform_edt(body & (smooth >= low) & (smooth < high), slab.pixel_mm)
         for tissue, (low, high) in _TISSUE_HU.items()
     }

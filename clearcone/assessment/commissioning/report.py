@@ -20,6 +20,6 @@ def write_report(result: Commissioning, folder: Path) -> None:
         for measure in measures
     ]
     about = {"model": result.model, "judged": result.settings[0].described(), "missing": result.missing()}
-    with atomic(folder / PAGE) as page_draft, atomic(folder / FIGURES) as figures_draft:
-        page_draft.write_text(page, encoding="utf-8")
-        write_json(figures_draft, about | {"left_out": result.left_out, "figures": figures})
+    write_json(folder / FIGURES, about | {"left_out": result.left_out, "figures": figures})
+    with atomic(folder / PAGE) as draft:
+        draft.write_text(page, encoding="utf-8")

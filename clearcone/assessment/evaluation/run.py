@@ -14,7 +14,6 @@ from clearcone.assessment.evaluation import features
 from clearcone.assessment.evaluation.scoring import score
 from clearcone.config import read_json, write_json
 from clearcone.errors import InputError
-from clearcone.files import atomic
 from clearcone.pipeline.model import Model, load_model
 from clearcone.pipeline.team import join_team
 from clearcone.progress import Progress, silent
@@ -65,9 +64,7 @@ def evaluate(
             progress(done / len(share))
             try:
                 if not (file := files[case.scan.path, name]).exists():
-                    record = score(case, models[name], settings, describe)
-                    with atomic(file) as draft:
-                        write_json(draft, record)
+                    write_json(file, score(case, models[name], settings, describe))
             except InputError as error:
                 failed[str(case.scan.path)] = str(error)
         write_json(failures, failed)
