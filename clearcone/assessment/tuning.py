@@ -17,6 +17,7 @@ from clearcone.volumes.masks import Mask
 
 ETAS, STEPS = (2, 5, 10, 15, 25, 50), (1, 2, 3, 4, 5, 6)
 LEAST_STRUCTURE_PERCENT = 85.0
+TIE_HU, _ENOUGH_LESION_PERCENT = 0.5, 95.0  # among errors this close, keeping lesions decides
 _SLICES, _SLABS = 3, 3
 _STRUCTURE_MM = (2.5, 10.0)
 _SMALLEST_KINDS = [kind for kind in KINDS if (kind.family, kind.diameter_mm) in (("Lesions", 10), ("Lung nodules", 5))]
@@ -55,7 +56,10 @@ def tune(patient: Patient, ct: PlanningCT, settings: Settings, progress: Progres
         allowed = structure >= LEAST_STRUCTURE_PERCENT and all(measure.passed for measure in kept)
         lesions = min(measure.value for measure in kept if measure.at_least)  # of the kinds' means
         candidates.append(Candidate(eta, steps, mean(np.abs(hu - true_hu)[region]), structure, lesions, allowed))
-    return sorted(candidates, key=lambda candidate: (not candidate.allowed, candidate.mae_hu))
+    ranked = sorted(candidates, key=lambda candidate: (not candidate.allowed, candidate.mae_hu))
+    tied = [one for one in ranked if one.allowed and one.mae_hu <= ranked[0].mae_hu + TIE_HU]
+    best = max(tied, key=lambda one: min(one.lesions_kept_percent, _ENOUGH_LESION_PERCENT), default=ranked[0])
+    return [best, *(one for one in ranked if one is not best)]
 
 
 def structure_kept_percent(stack: Stack, hu: Hu, corrected: Hu, region: Mask) -> float:

@@ -1,5 +1,6 @@
 """The `clearcone` command."""
 
+import gc
 import sys
 import warnings
 from typing import Any
@@ -50,8 +51,11 @@ def _one_line_warning(message: Warning | str, *_: Any, **__: Any) -> str:
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # importing torch makes objects by the million, and no garbage
     warnings.formatwarning = _one_line_warning
     try:
         app(prog_name="clearcone")
     except (InputError, OSError) as error:
         sys.exit(f"Error: {error}")
+    finally:
+        gc.freeze()  # nor need they be searched once more on the way out

@@ -61,5 +61,4 @@ class ClearConeApp(MONAILabelApp):
             origins=[str(origin).rstrip("/") for origin in settings.MONAI_LABEL_CORS_ORIGINS],
         )
         app.router.routes[:0] = router.routes
-        self.service.warm_up()
-        self.info()  # loads the other models
+        self.service.warm_up(self.info)

@@ -72,8 +72,12 @@ class Service:
         ct = self.find(name)
         return replace(parameters, settings=replace(parameters.settings, style="", style_code=ct.style_code(bundle)))
 
-    def warm_up(self) -> None:
-        """Load the default model and run it once, on the thread that will serve it."""
+    def warm_up(self, load_models: Callable[[], object]) -> None:
+        """Load the models and run the default one, all on the inference thread.
+
+        Torch work on any other thread would leave a second pool of threads, which slows the first.
+        """
+        self._worker.submit(Priority.VOLUME, lambda _: load_models())
         water = sitk.Image(CANVAS_PX, CANVAS_PX, sitk.sitkInt16)
         water.SetSpacing([WORKING_PIXEL_MM] * 2)
         water[0, 0] = AIR_HU
