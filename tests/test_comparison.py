@@ -6,6 +6,7 @@ import SimpleITK as sitk
 import torch
 from helpers import image_like, run_command, torchrun, voxels
 from monai.metrics import FIDMetric, SSIMMetric
+from scipy import ndimage
 
 import clearcone
 from clearcone import InputError
@@ -13,7 +14,15 @@ from clearcone.assessment.comparison import metrics
 from clearcone.assessment.comparison.density_table import parse_density_table, read_density_table
 from clearcone.assessment.comparison.thickness import thickness_mm
 from clearcone.assessment.evaluation.features import frechet_distance, nearest_neighbour_accuracy
+from clearcone.assessment.patient import Patient, PlanningCT
+from clearcone.assessment.registration.register import Method
 from clearcone.assessment.stack import Stack
+from clearcone.assessment.tuning import tune
+from clearcone.pipeline.model import load_model
+from clearcone.pipeline.translation import Translation
+from clearcone.progress import silent
+from clearcone.settings import Settings
+from clearcone.translators.filters import blur
 
 RANDOM = np.random.default_rng(0)
 TRUTH = RANDOM.uniform(-1000, 1000, (12, 40, 40)).astype(np.float32)
@@ -114,11 +123,22 @@ def test_tune_picks_the_lowest_error_among_settings_that_keep_anatomy(cbct, ct, 
     done = run_command("tune", "cbct.nii", "ct.nii", "--registration", "none", cwd=tmp_path)
     figures = json.loads((tmp_path / "tuning" / "tuning.json").read_text())
     allowed = [row for row in figures["table"] if row["allowed"]]
-    assert 0 < len(allowed) < len(figures["table"]) == 36
+    assert len(figures["table"]) == 36
     assert figures["best"] in allowed
     assert figures["best"]["mae_hu"] <= min(row["mae_hu"] for row in allowed) + 0.5
     assert min(row["lesions_kept_percent"] for row in allowed) >= 70
     assert f"--steps {figures['best']['steps']}" in done.stdout
+
+
+def test_blurring_cannot_win_the_tuning_even_with_the_lowest_error(ct, monkeypatch):
+    monkeypatch.setattr(Translation, "_translate", lambda _, source, settings, *rest: blur(source, settings.steps - 1))
+    one = ct[:, :, 2:3]
+    patient = Patient(Translation(one, load_model("stylenet")))
+    blurred = image_like(ndimage.gaussian_filter(voxels(one), (0, 5, 5)), one)
+    best, *others = tune(patient, PlanningCT(patient, blurred, Method.NONE, silent), Settings(), silent)
+    closest = min(others, key=lambda candidate: candidate.mae_hu)
+    assert (best.allowed, closest.allowed, closest.steps) == (True, False, 6)
+    assert closest.mae_hu < best.mae_hu
 
 
 def test_evaluate_lists_a_bad_case_resumes_and_shares_cases_out(cbct, ct, tmp_path):

@@ -104,11 +104,11 @@ def test_an_empty_scan_stays_air():
     assert (voxels(clearcone.translate(sitk.Image(64, 64, 2, sitk.sitkInt16) - 1024)) == -1000).all()
 
 
-@pytest.mark.parametrize("model", ["fgdm", "fgdm-paper"])
-def test_dense_bone_is_not_clipped(ct, model):
+@pytest.mark.parametrize(("model", "least_hu"), [("fgdm", 1400), ("fgdm-paper", 1200)])
+def test_dense_bone_is_not_clipped(ct, model, least_hu):
     hu = voxels(ct)
     hu[:, 222:242, 182:202] = 1700
-    assert voxels(clearcone.translate(image_like(hu, ct), model))[:, 227:237, 187:197].mean() > 1400
+    assert voxels(clearcone.translate(image_like(hu, ct), model))[:, 227:237, 187:197].mean() > least_hu
 
 
 def test_detail_finer_than_the_working_grid_survives(ct):

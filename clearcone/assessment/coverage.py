@@ -13,7 +13,6 @@ from clearcone.volumes.masks import Mask
 RIM_MM = 10.0
 _TISSUE_FROM_HU = -650  # a CBCT's rim can be very dark
 _EDGE_PX = (1.0, 2.5)
-_RIM_REACH_MM = 25.0
 _MEASURED_AIR_SHARE = 0.3
 _SKIN_MM = 4.0  # thinner matter at the edge is the ring that reconstruction leaves there
 _CUT_SHARE, _CUT_SHARE_WITHOUT_AIR = 0.03, 0.2  # of the field's circle: without air, it is drawn around the body itself
@@ -42,8 +41,7 @@ class Coverage:
         sees_air = (edge & ~tissue & (highest > AIR_HU)).sum() > _MEASURED_AIR_SHARE * edge.sum()
         if share < (_CUT_SHARE if sees_air else _CUT_SHARE_WITHOUT_AIR):
             return cls(sound, depth_mm > 0 if sees_air else everywhere, ~everywhere, 0.0)
-        near_cut = ndimage.distance_transform_edt(~(edge & tissue), cbct.pixel_mm) < _RIM_REACH_MM
-        return cls(sound, depth_mm > 0, (depth_mm > 0) & (depth_mm < RIM_MM) & near_cut, share)
+        return cls(sound, depth_mm > 0, (depth_mm > 0) & (depth_mm < RIM_MM), share)
 
     @property
     def seen(self) -> Mask:
