@@ -8,7 +8,7 @@ from scipy import ndimage
 from clearcone.assessment.coverage import RIM_MM
 from clearcone.assessment.patient import Patient
 from clearcone.assessment.stack import Hu, Stack, mean
-from clearcone.volumes.masks import Mask, box_around
+from clearcone.volumes.masks import Mask, box_around, window_px
 
 _BAND_MM, _HALO_MM = (2.0, 8.0), 15.0
 _LEAST_CONTRAST_HU, _LEAST_CONTRAST_SIGMAS, _LOST_BELOW_SHARE = 60.0, 6.0, 0.35
@@ -97,9 +97,7 @@ def _changes(patient: Patient, sct: Stack) -> list[Finding]:
     least_hu = max(_LEAST_CONTRAST_HU, _LEAST_CONTRAST_SIGMAS * _deviation((after - before)[trusted]))
     change = np.abs(after - before)
     strongest = np.zeros_like(change)
-    strongest[box] = ndimage.maximum_filter(
-        change[box], [2 * round(_HALO_MM / mm) + 1 for mm in sct.pixel_mm], axes=(1, 2)
-    )
+    strongest[box] = ndimage.maximum_filter(change[box], window_px(_HALO_MM, sct.pixel_mm), axes=(1, 2))
     trusted &= (change > least_hu) & (change > strongest / 2)  # the band-pass draws a weaker halo around each spot
     findings = []
     for kind, has, lacks in (("removed", before, after), ("added", after, before)):

@@ -14,7 +14,7 @@ from clearcone.pictures import SOFT_TISSUE_WINDOW_HU, slices_figure
 from clearcone.units import AIR_HU, HU_PER_DENSITY
 from clearcone.volumes.geometry import AxialView
 from clearcone.volumes.intensity import scale_of
-from clearcone.volumes.masks import Mask, body_mask, bounding_box
+from clearcone.volumes.masks import Mask, body_mask, bounding_box, window_px
 
 Hu = NDArray[np.float32]
 
@@ -64,7 +64,7 @@ class Stack:
         return ndimage.gaussian_filter(hu, [sigma_mm / mm for mm in self.pixel_mm], axes=(-2, -1))
 
     def eroded(self, mask: Mask, by_mm: float) -> Mask:
-        return ndimage.minimum_filter(mask, [2 * round(by_mm / mm) + 1 for mm in self.pixel_mm], axes=(-2, -1))
+        return ndimage.minimum_filter(mask, window_px(by_mm, self.pixel_mm), axes=(-2, -1))
 
     def distance_mm(self, row: float, column: float) -> NDArray[np.float64]:
         rows, columns = np.ogrid[: self.hu.shape[1], : self.hu.shape[2]]

@@ -1,5 +1,6 @@
 """Where the scanner looked, and where the patient is."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,16 @@ def bounding_box(mask: Mask) -> Box:
 def box_around(mask: Mask, margin: int = 0) -> tuple[slice, ...]:
     """The bounding box of a mask of any dimension, widened on every side."""
     spans = (span(mask.any(tuple(set(range(mask.ndim)) - {axis}))) for axis in range(mask.ndim))
-    return tuple(slice(max(side.start - margin, 0), side.stop + margin) for side in spans)
+    return widened(spans, margin)
+
+
+def widened(box: Iterable[slice], margin: int) -> tuple[slice, ...]:
+    return tuple(slice(max(side.start - margin, 0), side.stop + margin) for side in box)
+
+
+def window_px(reach_mm: float, pixel_mm: tuple[float, float]) -> list[int]:
+    """The odd sides of a filter that reaches this far from its centre."""
+    return [2 * round(reach_mm / mm) + 1 for mm in pixel_mm]
 
 
 def field_of_view(density: NDArray[np.float32]) -> Mask:
@@ -47,7 +57,7 @@ def body_mask(hu: NDArray[Any], pixel_mm: tuple[float, float]) -> Mask:
     """The patient in each axial slice, with lungs and gas, and without the couch."""
     from scipy import ndimage  # slow to import, and translation does not need it
 
-    size = [2 * round(_THINNEST_BODY_MM / 2 / mm) + 1 for mm in pixel_mm]
+    size = window_px(_THINNEST_BODY_MM / 2, pixel_mm)
     body = np.zeros(hu.shape, bool)
     for number, section in enumerate(hu):
         box = bounding_box(section > _BODY_FROM_HU)  # most of a slice is air

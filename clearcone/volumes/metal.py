@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from clearcone.volumes.masks import Mask, field_of_view
+from clearcone.volumes.masks import Mask, field_of_view, widened, window_px
 
 _METAL_DENSITY = 3.5  # 2500 HU, above any bone
 _MARKER_DENSITY = 1.9  # a marker in lung reaches this
@@ -46,19 +46,15 @@ def _edge_ring(density: NDArray[np.float32], metal: Mask, pixel_mm: tuple[float,
         return ring
     from scipy import ndimage
 
-    size = [2 * round(_EDGE_MM / mm) + 1 for mm in pixel_mm]
+    size = window_px(_EDGE_MM, pixel_mm)
     deep = ndimage.minimum_filter(field_of_view(density), size, mode="constant")
     arcs, _ = ndimage.label((density > _MARKER_DENSITY) & ~deep, np.ones((3, 3)))
     for number, box in enumerate(ndimage.find_objects(arcs), 1):
-        around = _widened(box, 1)
+        around = widened(box, 1)
         arc = arcs[around] == number
         if is_long(arc & metal[around]) and not (ndimage.maximum_filter(arc, 3) & metal[around] & deep[around]).any():
             ring[around] |= arc
     return ring
-
-
-def _widened(box: tuple[slice, ...], margin_px: int) -> tuple[slice, ...]:
-    return tuple(slice(max(side.start - margin_px, 0), side.stop + margin_px) for side in box)
 
 
 def _surroundings(
@@ -80,7 +76,7 @@ def _paint_over(density: NDArray[np.float32], metal: Mask, bloom_px: int) -> Non
     pieces, _ = ndimage.label(metal, np.ones((3, 3)))
     margin = bloom_px + 2
     for number, box in enumerate(ndimage.find_objects(pieces), 1):
-        around = _widened(box, margin)
+        around = widened(box, margin)
         piece, patch = pieces[around] == number, density[around]
         near = ndimage.maximum_filter(piece, 2 * bloom_px + 1)
         beyond = patch[ndimage.maximum_filter(piece, 2 * margin + 1) & ~near]
