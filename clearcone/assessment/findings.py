@@ -74,8 +74,8 @@ def _unfamiliar(cbct: Stack, sct: Stack) -> list[Finding]:
 def _metal(patient: Patient, sct: Stack) -> list[Finding]:
     scan, metal = patient.translation.scan, np.zeros(sct.hu.shape, bool)
     for number in scan.occupied:
-        if (found := scan.batch([number]).metal[0]) is not None:
-            metal[number][scan.box] = found
+        if found := scan.batch([number]).metal[0]:
+            metal[number][scan.box].flat[found.measured.places.cpu().numpy()] = True
     places = _places(patient, metal & sct.body & patient.coverage.well_seen, patient.cbct.hu, _SMALLEST_METAL_MM3)
     return [
         Finding(

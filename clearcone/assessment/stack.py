@@ -32,7 +32,7 @@ class Stack:
     @classmethod
     def of(cls, image: sitk.Image, hu_offset: float | None = None) -> "Stack":
         view = AxialView(image)
-        density = scale_of(view, "ct", hu_offset=hu_offset).to_density(view.voxels)
+        density = scale_of(view, "ct", hu_offset=hu_offset).to_density(view.voxels.astype(np.float32, order="C"))
         return cls(np.rint(density * HU_PER_DENSITY + AIR_HU), view.pixel_mm, view.slice_mm)
 
     def image(self) -> sitk.Image:

@@ -5,16 +5,19 @@ import platform
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
 
 from clearcone.errors import InputError
+from clearcone.progress import Progress
 
 Network = Callable[..., Tensor]
+Result = TypeVar("Result")
 
-_CUDA_BATCH_SLICES = 16
-_KEPT_GRAPHS = 8
+_CUDA_BATCH_SLICES = 32
+_KEPT_GRAPHS = 16
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
@@ -43,6 +46,20 @@ class Runtime:
         place(network, self.device).requires_grad_(False).to(self.dtype)
         return _CudaGraphs(network, self.device) if self.device.type == "cuda" else network
 
+    def in_batches(self, work: Callable[[list[int]], Result], items: list[int], progress: Progress) -> list[Result]:
+        """Each batch's result. When the GPU's memory runs out, the batches are halved."""
+        results, done, size = [], 0, self.batch_slices
+        while batch := items[done : done + size]:
+            progress(done / len(items))
+            try:
+                results.append(work(batch))
+                done += len(batch)
+            except torch.OutOfMemoryError:
+                if not (size := len(batch) // 2):
+                    raise MemoryError("The GPU has too little free memory for even one slice.") from None
+        progress(1.0)
+        return results
+
 
 def place(network: nn.Module, device: torch.device) -> nn.Module:
     """Move a network, into the memory layout that convolutions run fastest in."""
@@ -69,7 +86,7 @@ def _reuse_freed_memory() -> None:
 
 
 class _CudaGraphs:
-    """These networks are so small that launching their kernels takes longer than running them.
+    """On one slice, launching these small networks' kernels takes longer than running them.
 
     A graph is recorded for each set of input shapes. That takes two passes, and no compiler.
     """
@@ -79,6 +96,8 @@ class _CudaGraphs:
         self._recorded = lru_cache(_KEPT_GRAPHS)(self._record)
 
     def __call__(self, *inputs: Tensor) -> Tensor:
+        if len(inputs[0]) > 1:
+            return self._network(*inputs)
         with torch.cuda.device(self._device):
             graph, placeholders, output = self._recorded(*(tensor.shape for tensor in inputs))
             for placeholder, tensor in zip(placeholders, inputs, strict=True):

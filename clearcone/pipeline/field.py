@@ -11,6 +11,7 @@ _SMOOTHING_SIGMA_MM = 5.0
 _FARTHEST_NEIGHBOUR_MM = 10.0
 _PIVOT_DENSITY = 0.9
 _TISSUE_DENSITY = 0.4
+_AT_ONCE = 128  # windows, each of which the median copies
 
 
 def near_tissue(coarse_cbct: Tensor) -> Tensor:
@@ -42,7 +43,9 @@ def _median(values: Tensor, slice_mm: float) -> Tensor:
     """At the ends the window stays whole and moves inward, so a stray end slice is outvoted too."""
     count = len(values)
     reach = min(max(1, round(_MEDIAN_REACH_MM / slice_mm)), (count - 1) // 2)
-    medians = torch.stack([window.nanmedian(-1).values for window in values.unfold(0, 2 * reach + 1, 1)])
+    medians = torch.cat(
+        [windows.nanmedian(-1).values for windows in values.unfold(0, 2 * reach + 1, 1).split(_AT_ONCE)]
+    )
     return medians[(torch.arange(count, device=values.device) - reach).clamp(0, len(medians) - 1)]
 
 

@@ -6,44 +6,44 @@ from dataclasses import dataclass
 import numpy as np
 import SimpleITK as sitk
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from clearcone.pipeline.grid import WorkingGrid
+from clearcone.pipeline.metal import Metal, find_metal
 from clearcone.translators.stages import Stages
 from clearcone.volumes.geometry import AxialView
 from clearcone.volumes.intensity import scale_of
-from clearcone.volumes.masks import Mask, bounding_box
-from clearcone.volumes.metal import hide_metal
+from clearcone.volumes.masks import bounding_box
 
 
 @dataclass(frozen=True)
 class Batch:
     """Some slices, cut to the field of view's bounding box."""
 
-    density: NDArray[np.float32]
-    metal: list[Mask | None]
     slices: Tensor
     canvas: Tensor
+    metal: list[Metal | None]
 
 
 class Scan:
     def __init__(self, image: sitk.Image, stages: Stages, device: torch.device, hu_offset: float | None = None) -> None:
         self.view = AxialView(image)
         self.scale = scale_of(self.view, stages.modality, hu_offset=hu_offset)
-        self._hides_metal, self._device = stages.modality == "ct", device
-        voxels = self.view.voxels
+        self._device, voxels = device, self.view.voxels
+        # Each slice is searched once, when it is first asked for.
+        self._metal: dict[int, Metal | None] = {} if stages.modality == "ct" else dict.fromkeys(range(len(voxels)))
         self.occupied = [int(number) for number in np.flatnonzero(voxels.max((1, 2)) > self.scale.air)]
         self.box = bounding_box(voxels.max(0) > self.scale.air) if self.occupied else (slice(0, 1), slice(0, 1))
         rows, columns = voxels[0][self.box].shape
         self.grid = WorkingGrid((rows, columns), self.view.pixel_mm, device, size_px=stages.size_px)
 
-    def stored(self, numbers: Sequence[int]) -> NDArray[np.generic]:
-        """Some axial slices in the scan's own values, cut to `box`."""
-        return self.view.voxels[list(numbers), *self.box]
-
     def batch(self, numbers: Sequence[int]) -> Batch:
-        density = self.scale.to_density(self.stored(numbers))
-        metal = [hide_metal(section, self.view.pixel_mm) if self._hides_metal else None for section in density]
-        slices = torch.from_numpy(density)[:, None].to(self._device)
-        return Batch(density, metal, slices, self.grid.to_canvas(slices))
+        stored = torch.from_numpy(self.view.voxels[list(numbers), *self.box]).to(self._device)
+        slices = self.scale.to_density(stored.float().contiguous())
+        if not self._metal.keys() >= set(numbers):
+            self._metal.update(zip(numbers, find_metal(slices, self.view.pixel_mm), strict=True))
+        metal = [self._metal[number] for number in numbers]
+        for section, found in zip(slices, metal, strict=True):
+            if found:
+                found.hidden.paste(section)
+        return Batch(slices[:, None], self.grid.to_canvas(slices[:, None]), metal)

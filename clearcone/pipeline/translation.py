@@ -1,6 +1,6 @@
 """One scan under one model. What the sliders do not affect is worked out once."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from enum import StrEnum
 
 import numpy as np
@@ -18,10 +18,11 @@ from clearcone.pipeline.model import Model
 from clearcone.pipeline.scan import Batch, Scan
 from clearcone.progress import Progress, silent
 from clearcone.settings import Settings
+from clearcone.translators.filters import enclosed
 from clearcone.translators.shading import KNOT_PX, correct
 from clearcone.translators.stages import WINDOW_TOP_DENSITY
 from clearcone.translators.translator import keep_low_band, low_band
-from clearcone.volumes.masks import Box, bounding_box, field_of_view
+from clearcone.volumes.masks import Box, bounding_box
 
 _MATTER_DENSITY = 0.2
 _CONTEXT_PX = 8
@@ -67,35 +68,37 @@ class Translation:
         """Axial slices of the result. Each is the same whichever others are asked for with it."""
         self.model.check(settings)
         blank = 0 if output is Output.HIGH_PASS else round(self.scan.scale.result_air)
-        result = np.full((len(numbers), *self.scan.view.voxels.shape[1:]), blank, np.int16)
-        places = [place for place, number in enumerate(numbers) if number in self._rank]
-        for some in self._batches(places, progress):
-            result[some, *self.scan.box] = self._render([numbers[place] for place in some], settings, output, blank)
-        return result
+        result = torch.full((len(numbers), *self.scan.view.voxels.shape[1:]), blank, dtype=torch.int16)
 
-    def _batches(self, items: list[int], progress: Progress) -> Iterator[list[int]]:
-        size = self.model.runtime.batch_slices
-        for start in range(0, len(items), size):
-            progress(start / len(items))
-            yield items[start : start + size]
-        progress(1.0)
+        def render(places: list[int]) -> None:
+            rendered = self._render([numbers[place] for place in places], settings, output, blank)
+            for place, section in zip(places, rendered.cpu(), strict=True):
+                result[place, *self.scan.box] = section
+
+        self.model.runtime.in_batches(
+            render, [at for at, number in enumerate(numbers) if number in self._rank], progress
+        )
+        return result.numpy()
 
     def _survey(self, run_shading: Network | None, progress: Progress) -> tuple[Tensor | None, Tensor]:
         """One pass over the scan, for the shading field and for the highest density at each of its knots."""
-        knots, in_tissue, densest = [], [], torch.zeros(1, device=self.model.runtime.device)
-        for numbers in self._batches(self.scan.occupied, progress):
+
+        def survey(numbers: list[int]) -> tuple[Tensor, ...]:
             canvas = self.scan.batch(numbers).canvas
             coarse = F.avg_pool2d(canvas, KNOT_PX)
-            if run_shading:
-                # Every other slice is seen in a mirror, so that evening out the field also averages two opinions.
-                mirrored = canvas.new_tensor([self._rank[number] % 2 for number in numbers]).view(-1, 1, 1, 1) > 0
-                knots.append(_mirror(run_shading(_mirror(canvas, mirrored)), mirrored))
-                in_tissue.append(near_tissue(coarse))
-                coarse, _ = correct(coarse, knots[-1])
-            densest = densest.maximum(coarse.amax((0, 1)))
+            if not run_shading:
+                return (coarse,)
+            # Every other slice is seen in a mirror, so that evening out the field also averages two opinions.
+            mirrored = canvas.new_tensor([self._rank[number] % 2 for number in numbers]).view(-1, 1, 1, 1) > 0
+            return coarse, _mirror(run_shading(_mirror(canvas, mirrored)), mirrored)
+
+        if not (batches := self.model.runtime.in_batches(survey, self.scan.occupied, progress)):
+            return None, torch.zeros(1)
+        coarse, *knots = map(torch.cat, zip(*batches, strict=True))
         if not knots:
-            return None, densest
-        return consistent_across_slices(torch.cat(knots), torch.cat(in_tissue), self.scan.view.slice_mm), densest
+            return None, coarse.amax((0, 1))
+        field = consistent_across_slices(knots[0], near_tissue(coarse), self.scan.view.slice_mm)
+        return field, correct(coarse, knots[0])[0].amax((0, 1))
 
     def _box_around(self, matter_cells: Tensor) -> Box | None:
         """The part of the canvas worth translating, with some context, in sides that the network takes."""
@@ -108,10 +111,12 @@ class Translation:
             sides.append(slice(max(start // multiple * multiple, 0), min(-(-stop // multiple) * multiple, limit)))
         return sides[0], sides[1]
 
-    def _render(self, numbers: list[int], settings: Settings, output: Output, blank: int) -> NDArray[np.float32]:
+    def _render(self, numbers: list[int], settings: Settings, output: Output, blank: int) -> Tensor:
         batch, grid, scale = self.scan.batch(numbers), self.scan.grid, self.scan.scale
         ranks = [self._rank[number] for number in numbers]
-        source, gain = (batch.canvas, None) if self._knots is None else correct(batch.canvas, self._knots[ranks])
+        source, gain = batch.canvas, None
+        if self._knots is not None:  # indexing by a list would make a GPU wait for the processor
+            source, gain = correct(source, torch.stack([self._knots[rank] for rank in ranks]))
         is_sct = output not in (Output.HIGH_PASS, Output.LOW_BAND)
         if is_sct:
             if output is not Output.CORRECTED:
@@ -119,13 +124,11 @@ class Translation:
             density = self._on_scan_grid(source, gain, batch)
         else:
             density = grid.to_scan(self._guidance(source, settings, output))
-        values = density[:, 0].clamp_(min=0).mul_(scale.per_density).cpu().numpy()
-        values *= field_of_view(batch.density)
-        values += blank
-        for number, section, metal in zip(numbers, values, batch.metal, strict=True):
-            if is_sct and metal is not None:
-                section[metal] = self.scan.stored([number])[0][metal] + np.float32(scale.result_air - scale.air)
-        return np.rint(values, out=values).clip(_INT16.min, _INT16.max, out=values)
+        density = density.clamp_(min=0).mul_(enclosed(batch.slices > 0))  # beyond the field of view lies air
+        for section, metal in zip(density, batch.metal, strict=True):
+            if is_sct and metal:
+                metal.measured.paste(section)
+        return density[:, 0].mul_(scale.per_density).add_(blank).round_().clamp_(_INT16.min, _INT16.max).short()
 
     def _translate(self, source: Tensor, settings: Settings, ranks: list[int], first_estimate: bool) -> Tensor:
         translator, run, stages = self.model.translator, self.model.run_translator, self.model.stages

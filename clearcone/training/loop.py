@@ -32,6 +32,7 @@ def fit(
     """Train until the steps or the minutes are used up, from wherever `state` stands."""
     schedule, record = state.config.schedule, state.record
     torch.manual_seed(hash((schedule.seed, team.rank, record.step)))  # each process, and a resumed run, draws anew
+    torch.backends.cudnn.benchmark = True  # every step has the same shapes
     began = time.monotonic() - record.seconds
     saved_seconds = record.seconds
     recent: dict[str, list[torch.Tensor]] = defaultdict(list)

@@ -77,9 +77,10 @@ class PairPool:
 
     def draw(self, count: int) -> Tensor:
         self._owed += count / self._config.reuse
+        at_once = max(SIMULATION_BATCH, count)  # a GPU that trains on large batches is idle on small ones
         while self._owed > 0:
-            self._pairs += self._make(SIMULATION_BATCH).half()
-            self._owed -= SIMULATION_BATCH
+            self._pairs += self._make(at_once).half()
+            self._owed -= at_once
         del self._pairs[: -self._config.pool_pairs]
         # Favouring the new evens out how often each pair is seen while the pool grows.
         places = (torch.rand(count).sqrt() * len(self._pairs)).long().clamp(max=len(self._pairs) - 1)

@@ -46,7 +46,9 @@ class TrainingState:
             for name, player in players.items()
         }
         self.optimisers = {
-            name: torch.optim.AdamW(parameters, betas=schedule.adam_betas, weight_decay=schedule.weight_decay)
+            name: torch.optim.AdamW(
+                parameters, betas=schedule.adam_betas, weight_decay=schedule.weight_decay, fused=device.type == "cuda"
+            )
             for name, parameters in self.learning.items()
         }
         self._modules = nn.ModuleDict(players | {"average": self.average})

@@ -24,8 +24,14 @@ def blur(images: Tensor, sigma_px: Tensor | float) -> Tensor:
 
 def enclosed(solid: Tensor) -> Tensor:
     """A mask with its holes filled: what has something solid on all four sides."""
-    across, down = (solid.cumsum(axis, dtype=torch.int16) for axis in (-1, -2))
-    return solid | ((across > 0) & (across < across[..., -1:]) & (down > 0) & (down < down[..., -1:, :]))
+    return _between_first_and_last(solid) & _between_first_and_last(solid.mT).mT
+
+
+def _between_first_and_last(solid: Tensor) -> Tensor:
+    from_start = torch.arange(1, solid.shape[-1] + 1, dtype=torch.int16, device=solid.device)
+    from_end, counts = from_start.flip(0), solid.to(torch.int16)
+    last, first = ((counts * place).amax(-1, keepdim=True) for place in (from_start, from_end))
+    return (from_start <= last) & (from_end <= first)
 
 
 def soft_limit(values: Tensor, limit: float) -> Tensor:

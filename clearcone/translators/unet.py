@@ -38,7 +38,15 @@ class Block(nn.Module):
 
     def forward(self, features: Tensor, embedded: Tensor) -> Tensor:
         scale, shift = self.film(embedded)[..., None, None].chunk(2, 1)
-        hidden = torch.addcmul(shift, self.first(F.silu(features)), 1 + scale)
+        gain, active = 1 + scale, F.silu(features)
+        if len(embedded) == 1:  # one condition for all: steering the weights saves a pass over the features
+            weight, bias = (
+                self.first.weight * gain.view(-1, 1, 1, 1),
+                torch.addcmul(shift.flatten(), self.first.bias, gain.flatten()),
+            )
+            hidden = F.conv2d(active, weight, bias, padding=1)
+        else:
+            hidden = torch.addcmul(shift, self.first(active), gain)
         return self.second(F.silu(hidden, inplace=True)).add_(features)
 
 

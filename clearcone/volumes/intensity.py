@@ -1,7 +1,7 @@
 """What a scan's stored values mean: HU, HU with an offset, or MR intensity."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,11 @@ from clearcone.errors import InputError
 from clearcone.units import AIR_HU, HU_PER_DENSITY
 from clearcone.volumes.formats import MODALITY_KEY
 from clearcone.volumes.geometry import AxialView
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+Values = TypeVar("Values", NDArray[np.float32], "Tensor")
 
 USUAL_OFFSET_HU = 1024
 _HIGHEST_AIR_HU = -200  # every real scan has air, lung or gas below this
@@ -30,11 +35,11 @@ class Scale:
     result_air: float
     notes: tuple[str, ...] = ()  # what the user should be told
 
-    def to_density(self, stored: NDArray[Any]) -> NDArray[np.float32]:
-        """Padding and all else below air becomes air."""
-        density = np.subtract(stored, self.air, dtype=np.float32, order="C")
-        density *= 1 / self.per_density
-        return np.maximum(density, 0, out=density)
+    def to_density(self, stored: Values) -> Values:
+        """Takes a float32 copy of the stored values, and uses it up. Padding and all else below air becomes air."""
+        stored -= self.air
+        stored *= 1 / self.per_density
+        return stored.clip(min=0)
 
 
 def scale_of(view: AxialView, modality: str, *, hu_offset: float | None = None) -> Scale:

@@ -1,4 +1,4 @@
-"""Where the scanner looked, and where the patient is."""
+"""Boxes around masks, and the mask of the patient."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -36,21 +36,6 @@ def widened(box: Iterable[slice], margin: int) -> tuple[slice, ...]:
 def window_px(reach_mm: float, pixel_mm: tuple[float, float]) -> list[int]:
     """The odd sides of a filter that reaches this far from its centre."""
     return [2 * round(reach_mm / mm) + 1 for mm in pixel_mm]
-
-
-def field_of_view(density: NDArray[np.float32]) -> Mask:
-    """In each slice, what has measured matter on both sides of it, across and down."""
-    measured = density > 0
-    return _between_first_and_last(measured, -1) & _between_first_and_last(measured, -2)
-
-
-def _between_first_and_last(mask: Mask, axis: int) -> Mask:
-    size = mask.shape[axis]
-    index = np.arange(size, dtype=np.int16).reshape((size,) if axis == -1 else (size, 1))
-    first = np.where(mask.any(axis, keepdims=True), mask.argmax(axis, keepdims=True), size).astype(np.int16)
-    last = (size - 1 - np.flip(mask, axis).argmax(axis, keepdims=True)).astype(np.int16)
-    between: Mask = (index >= first) & (index <= last)
-    return between
 
 
 def body_mask(hu: NDArray[Any], pixel_mm: tuple[float, float]) -> Mask:

@@ -18,7 +18,7 @@ def in_hu(ct: sitk.Image) -> sitk.Image:
     """Float HU, with NaN where the scan has padding. It spreads to whatever is interpolated from there."""
     view = AxialView(ct)
     scale = scale_of(view, "ct")
-    hu = scale.to_density(view.voxels) * HU_PER_DENSITY + AIR_HU
+    hu = scale.to_density(view.voxels.astype(np.float32, order="C")) * HU_PER_DENSITY + AIR_HU
     hu[view.voxels < scale.air + _PADDING_BELOW_HU - AIR_HU] = np.nan
     return view.to_image(hu)
 

@@ -34,7 +34,7 @@ class FGDMRecipe(Recipe):
         noisy = step_forward(previous, step, torch.randn_like(ct))
 
         twins = Twins.draw(source, ct, objective.twin_share, self.config.simulation.anatomy)
-        with_twins = [*range(len(ct)), *range(len(twins))]
+        with_twins = torch.arange(len(ct) + len(twins), device=ct.device) % len(ct)
         sources = torch.cat([source, source[: len(twins)] + twins.change])
         estimates = network.guided_by(sources, eta[with_twins], start[with_twins])(noisy[with_twins], step[with_twins])
         estimate, twin_estimate = estimates.split([len(ct), len(twins)])

@@ -18,7 +18,7 @@ _SEEDS_PER_SLICE = 2_654_435_761  # odd and large: torch reads only a seed's low
 
 
 class FGDM(Translator):
-    """Numbers such as η and the step are tensors of shape (batch, 1, 1, 1)."""
+    """Numbers such as η and the step are tensors of shape (batch, 1, 1, 1), or (1, 1, 1, 1) for all."""
 
     setting_names = ("eta", "steps", "seed")
 
@@ -44,7 +44,7 @@ class FGDM(Translator):
         generator = torch.Generator(source.device)
         for slice_noise, number in zip(noise, slice_numbers, strict=True):
             slice_noise.normal_(generator=generator.manual_seed(settings.seed + number * _SEEDS_PER_SLICE))
-        one = source.new_ones(len(source), 1, 1, 1)
+        one = source.new_ones(1, 1, 1, 1)
         return one * float(settings.eta), one * settings.steps, noise
 
     def edges(self, source: Tensor, settings: Settings) -> Tensor:
