@@ -1,11 +1,11 @@
 """Where the package keeps its data, and writing that is all or nothing."""
 
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from clearcone.errors import InputError
+from clearcone.scratch import scratch_folder
 
 
 def shipped_folder(name: str) -> Path:
@@ -18,8 +18,8 @@ def shipped_folder(name: str) -> Path:
 def atomic(target: Path) -> Iterator[Path]:
     """Yield a path to write a file or folder to. It becomes `target` only if the block succeeds."""
     target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".partial-") as folder:
-        draft = Path(folder, target.name.lower())  # ITK knows suffixes in lower case only
+    with scratch_folder(target.parent) as folder:
+        draft = folder / target.name.lower()  # ITK knows suffixes in lower case only
         yield draft
         draft.replace(target)
 

@@ -18,7 +18,7 @@ from clearcone.assessment.patient import Patient
 from clearcone.assessment.stack import Stack
 from clearcone.pipeline.model import load_model
 from clearcone.pipeline.translation import Translation
-from clearcone.volumes.identity import identity_for
+from clearcone.volumes.dicom.identity import identity_for
 
 IDENTITY = {"PatientID": "42", "PatientPosition": "FFP", "StudyInstanceUID": "1.2.3", "FrameOfReferenceUID": "1.2.4"}
 

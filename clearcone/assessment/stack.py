@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from clearcone.pictures import SOFT_TISSUE_WINDOW_HU, slices_figure
-from clearcone.units import AIR_HU, HU_PER_DENSITY
+from clearcone.units import AIR_HU
 from clearcone.volumes.geometry import AxialView
-from clearcone.volumes.intensity import scale_of
+from clearcone.volumes.intensity import scale_of, to_hu
 from clearcone.volumes.masks import Mask, body_mask, bounding_box, window_px
 
 Hu = NDArray[np.float32]
@@ -32,8 +32,8 @@ class Stack:
     @classmethod
     def of(cls, image: sitk.Image, hu_offset: float | None = None) -> "Stack":
         view = AxialView(image)
-        density = scale_of(view, "ct", hu_offset=hu_offset).to_density(view.voxels.astype(np.float32, order="C"))
-        return cls(np.rint(density * HU_PER_DENSITY + AIR_HU), view.pixel_mm, view.slice_mm)
+        hu = to_hu(view, scale_of(view, "ct", hu_offset=hu_offset))
+        return cls(np.rint(hu), view.pixel_mm, view.slice_mm)
 
     def image(self) -> sitk.Image:
         image = sitk.GetImageFromArray(self.hu)

@@ -7,60 +7,56 @@ from typing import TYPE_CHECKING, Any
 import typer
 
 from clearcone.cli.display import progress_bar, quiet_libraries
+from clearcone.cli.options import PlanningOptions, ScanOptions, SettingOptions
 from clearcone.files import atomic, check_is_new
 from clearcone.progress import part_of
-from clearcone.settings import Settings
 
 if TYPE_CHECKING:
     from clearcone.assessment.comparison.compare import Options
 
 
-@dataclass(frozen=True, kw_only=True)
-class Assessment:
-    cbct: Path
-    out: Path
-    model: str
-    device: str
-    hu_offset: float | None
-    series: str | None
-    settings: Settings = Settings()  # noqa: RUF009
-    style_from: Path | None = None
+@dataclass(frozen=True)
+class Inputs:
+    scan: ScanOptions
+    chosen: SettingOptions = SettingOptions()  # noqa: RUF009
     ct: Path | None = None
-    registration: str = "deformable"
-    transform: Path | None = None
+    planning: PlanningOptions = PlanningOptions()  # noqa: RUF009
     labels: Path | None = None
 
-    def run(
-        self, task: str, options: "Options | None" = None, identity: dict[str, str] | None = None
-    ) -> dict[str, Any]:
-        from clearcone.volumes.reading import read_volume
 
-        check_is_new(self.out)
-        with quiet_libraries():
-            cbct = read_volume(self.cbct, series=self.series)
-            ct, labels, style_ct = (
-                read_volume(path) if path else None for path in (self.ct, self.labels, self.style_from)
-            )
+def assess(
+    task: str, inputs: Inputs, out: Path, options: "Options | None" = None, identity: dict[str, str] | None = None
+) -> dict[str, Any]:
+    """Run a task, and return its figures."""
+    from clearcone.volumes.reading import read_volume
 
-        from clearcone.assessment.comparison.compare import Options
-        from clearcone.assessment.patient import Patient, PlanningCT
-        from clearcone.assessment.registration.register import Method, Registration
-        from clearcone.assessment.tasks import TASKS, Request
-        from clearcone.pipeline.api import begin
+    scan, settings, transform = inputs.scan, inputs.chosen.settings(), inputs.planning.transform
+    check_is_new(out)
+    with quiet_libraries():
+        cbct = read_volume(scan.cbct, series=scan.series)
+        ct = read_volume(inputs.ct, series=inputs.planning.ct_series) if inputs.ct else None
+        labels, style_ct = (read_volume(path) if path else None for path in (inputs.labels, inputs.chosen.style_from))
 
-        how = Registration.read(self.transform) if self.transform else Method(self.registration)
-        with progress_bar(task.capitalize()) as progress, atomic(self.out) as draft:
-            translation, settings = begin(
-                cbct, self.model, self.settings, style_ct, self.hu_offset, self.device, part_of(progress, 0, 0.1)
-            )
-            patient = Patient(translation)
-            planning = None if ct is None else PlanningCT(patient, ct, how, part_of(progress, 0.1, 0.6))
-            options = replace(options or Options(), labels=labels)
-            request = Request(
-                patient=patient, settings=settings, planning=planning, options=options, identity=identity or {}
-            )
-            draft.mkdir()
-            return TASKS[task](request, draft, part_of(progress, 0.6 if planning else 0.1, 1))
+    from clearcone.assessment.comparison.compare import Options
+    from clearcone.assessment.patient import Patient, PlanningCT
+    from clearcone.assessment.registration.register import Method, Registration
+    from clearcone.assessment.tasks import TASKS, Request
+    from clearcone.pipeline.api import begin
 
-    def say_done(self) -> None:
-        typer.echo(f"Wrote {self.out}: {', '.join(sorted(path.name for path in self.out.iterdir()))}")
+    how = Registration.read(transform) if transform else Method(inputs.planning.registration)
+    with progress_bar(task.capitalize()) as progress, atomic(out) as draft:
+        translation, settings = begin(
+            cbct, scan.model, settings, style_ct, scan.hu_offset, scan.device, part_of(progress, 0, 0.1)
+        )
+        patient = Patient(translation)
+        planning = None if ct is None else PlanningCT(patient, ct, how, part_of(progress, 0.1, 0.6))
+        options = replace(options or Options(), labels=labels)
+        request = Request(
+            patient=patient, settings=settings, planning=planning, options=options, identity=identity or {}
+        )
+        draft.mkdir()
+        return TASKS[task](request, draft, part_of(progress, 0.6 if planning else 0.1, 1))
+
+
+def list_files(out: Path) -> None:
+    typer.echo(f"Wrote {out}: {', '.join(sorted(path.name for path in out.iterdir()))}")

@@ -22,7 +22,8 @@ from clearcone.cli import (
     translate,
     tune,
 )
-from clearcone.errors import InputError
+from clearcone.cli.options import ungrouped
+from clearcone.errors import InputError, explain
 
 app = typer.Typer(
     help="Turn a cone-beam CT into a synthetic CT.",
@@ -31,19 +32,13 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # they would print patients' voxels as local variables
     rich_markup_mode=None,
 )
-app.command()(demo.demo)
-app.command()(translate.translate)
-app.command()(inspect.inspect)
-app.command()(register.register)
-app.command()(compare.compare)
-app.command()(tune.tune)
-app.command()(export.export)
-app.command()(serve.serve)
-app.command()(commission.commission)
-app.command()(evaluate.evaluate)
-app.command()(prepare.prepare)
-app.command()(train.train)
-app.command()(add_centre.add_centre)
+for command in (
+    *(demo.demo, translate.translate),
+    *(inspect.inspect, register.register, compare.compare, tune.tune, export.export),
+    *(serve.serve, commission.commission, evaluate.evaluate),
+    *(prepare.prepare, train.train, add_centre.add_centre),
+):
+    app.command()(ungrouped(command))
 
 
 def _one_line_warning(message: Warning | str, *_: Any, **__: Any) -> str:
@@ -55,7 +50,7 @@ def main() -> None:
     warnings.formatwarning = _one_line_warning
     try:
         app(prog_name="clearcone")
-    except (InputError, OSError) as error:
-        sys.exit(f"Error: {error}")
+    except (InputError, OSError, MemoryError) as error:
+        sys.exit(f"Error: {explain(error)}")
     finally:
         gc.freeze()  # nor need they be searched once more on the way out

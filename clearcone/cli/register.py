@@ -2,43 +2,24 @@ from pathlib import Path
 
 import typer
 
-from clearcone.cli.assess import Assessment
+from clearcone.cli.assess import Inputs, assess, list_files
 from clearcone.cli.options import (
-    CbctArgument,
     CtArgument,
-    DeviceOption,
     LabelsOption,
-    ModelOption,
-    OffsetOption,
     OutOption,
-    RegistrationOption,
-    SeriesOption,
+    PlanningOptions,
+    ScanOptions,
 )
 
 
 def register(
-    cbct: CbctArgument,
+    scan: ScanOptions,
     ct: CtArgument,
+    planning: PlanningOptions,
     out: OutOption = Path("registration"),
-    registration: RegistrationOption = "deformable",
     labels: LabelsOption = None,
-    model: ModelOption = "fgdm",
-    hu_offset: OffsetOption = None,
-    series: SeriesOption = None,
-    device: DeviceOption = "auto",
 ) -> None:
     """Register the planning CT to the synthetic CT."""
-    job = Assessment(
-        cbct=cbct,
-        out=out,
-        ct=ct,
-        registration=registration,
-        labels=labels,
-        model=model,
-        hu_offset=hu_offset,
-        series=series,
-        device=device,
-    )
-    for name, value in job.run("register").items():
+    for name, value in assess("register", Inputs(scan, ct=ct, planning=planning, labels=labels), out).items():
         typer.echo(f"{name}: {value}")
-    job.say_done()
+    list_files(out)

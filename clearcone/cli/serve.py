@@ -18,6 +18,10 @@ def serve(
     models: Annotated[Path | None, typer.Option(help="Your own bundles. Trained ones go here too.")] = None,
     host: Annotated[str, typer.Option(help="Other machines also need CLEARCONE_TOKEN.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=1, max=65535)] = 8000,
+    tls_certificate: Annotated[Path | None, typer.Option(exists=True, help="A PEM file, to serve HTTPS.")] = None,
+    tls_key: Annotated[
+        Path | None, typer.Option(exists=True, help="Its private key, unless it holds that too.")
+    ] = None,
     device: DeviceOption = "auto",
 ) -> None:
     """Start the MONAI Label server."""
@@ -37,4 +41,6 @@ def serve(
     sys.argv = ["monailabel", "start_server", "--app", str(app), "--studies", str(studies or home / "studies")]
     sys.argv += ["--host", host, "--port", str(port), "--conf", "device", device]
     sys.argv += ["--conf", "models", str((models or home / "models").resolve())]
+    for option, path in (("--ssl_certfile", tls_certificate), ("--ssl_keyfile", tls_key)):
+        sys.argv += [option, str(path)] if path else []
     Main().run()

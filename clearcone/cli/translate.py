@@ -4,60 +4,37 @@ from typing import Annotated
 import typer
 
 from clearcone.cli.display import progress_bar, quiet_libraries
-from clearcone.cli.options import (
-    CbctArgument,
-    DeviceOption,
-    EtaOption,
-    ModelOption,
-    OffsetOption,
-    SeedOption,
-    SeriesOption,
-    ShadingOption,
-    StepsOption,
-    StyleFromOption,
-    StyleOption,
-    TagsOption,
-)
+from clearcone.cli.options import ScanOptions, SettingOptions, TagsOption
 from clearcone.errors import InputError
 from clearcone.progress import part_of
-from clearcone.settings import Settings
 
 
 def translate(
-    cbct: CbctArgument,
+    scan: ScanOptions,
     output: Annotated[Path, typer.Argument(help="A .nii.gz, .nii, .nrrd or .mha file, or a new folder for DICOM.")],
-    model: ModelOption = "fgdm",
-    eta: EtaOption = Settings.eta,
-    steps: StepsOption = Settings.steps,
-    style: StyleOption = None,
-    style_from: StyleFromOption = None,
-    seed: SeedOption = Settings.seed,
-    shading: ShadingOption = Settings.shading,
-    hu_offset: OffsetOption = None,
-    series: SeriesOption = None,
+    chosen: SettingOptions,
     tags: TagsOption = None,
-    device: DeviceOption = "auto",
 ) -> None:
     """Turn a CBCT into a synthetic CT."""
     from clearcone.volumes.reading import read_volume
     from clearcone.volumes.writing import check_output, write_volume
 
-    settings = Settings(eta=eta, steps=steps, style=style or "", seed=seed, shading=shading)
+    settings, cbct, style_from = chosen.settings(), scan.cbct, chosen.style_from
     if output.exists() and any(path and path.exists() and output.samefile(path) for path in (cbct, style_from)):
         raise InputError("The output would overwrite the input. Name another.")
     check_output(output)
     with quiet_libraries():
-        image, ct = read_volume(cbct, series=series), read_volume(style_from) if style_from else None
+        image, ct = read_volume(cbct, series=scan.series), read_volume(style_from) if style_from else None
     identity = None
     if not output.suffix:
-        from clearcone.volumes.identity import identity_for
+        from clearcone.volumes.dicom.identity import identity_for
 
-        identity = identity_for(cbct, series, tags or [])
+        identity = identity_for(cbct, scan.series, tags or [])
     with progress_bar("Translating") as progress:
         from clearcone.pipeline.api import SHADING_SHARE_OF_WORK, begin  # only now: a bad file need not wait for torch
 
         translation, settings = begin(
-            image, model, settings, ct, hu_offset, device, part_of(progress, 0, SHADING_SHARE_OF_WORK)
+            image, scan.model, settings, ct, scan.hu_offset, scan.device, part_of(progress, 0, SHADING_SHARE_OF_WORK)
         )
         if not output.suffix and translation.model.stages.modality != "ct":
             raise InputError("Only CT can be written as DICOM. Name an image file.")

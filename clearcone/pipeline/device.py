@@ -56,7 +56,7 @@ class Runtime:
                 done += len(batch)
             except torch.OutOfMemoryError:
                 if not (size := len(batch) // 2):
-                    raise MemoryError("The GPU has too little free memory for even one slice.") from None
+                    raise MemoryError from None
         progress(1.0)
         return results
 

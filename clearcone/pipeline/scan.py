@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 import SimpleITK as sitk
@@ -32,8 +33,12 @@ class Scan:
         self._device, voxels = device, self.view.voxels
         # Each slice is searched once, when it is first asked for.
         self._metal: dict[int, Metal | None] = {} if stages.modality == "ct" else dict.fromkeys(range(len(voxels)))
-        self.occupied = [int(number) for number in np.flatnonzero(voxels.max((1, 2)) > self.scale.air)]
-        self.box = bounding_box(voxels.max(0) > self.scale.air) if self.occupied else (slice(0, 1), slice(0, 1))
+        self.occupied: list[int] = np.flatnonzero(
+            (self.view.slice_ranges[1] > self.scale.air) & ~self.view.is_blank
+        ).tolist()
+        self.box = (slice(0, 1), slice(0, 1))
+        if self.occupied:
+            self.box = bounding_box(reduce(np.maximum, (voxels[number] for number in self.occupied)) > self.scale.air)
         rows, columns = voxels[0][self.box].shape
         self.grid = WorkingGrid((rows, columns), self.view.pixel_mm, device, size_px=stages.size_px)
 

@@ -9,9 +9,11 @@ from monailabel.interfaces.app import MONAILabelApp
 
 from clearcone import __version__
 from clearcone.assessment.tasks import TASKS
+from clearcone.scratch import clear_abandoned
+from clearcone.server import routes, studies
 from clearcone.server.guard import Guard
 from clearcone.server.infer_tasks import ClearConeTask
-from clearcone.server.routes import router
+from clearcone.server.logs import keep_patients_out
 from clearcone.server.service import Service
 from clearcone.server.training_task import TrainingTask
 
@@ -20,6 +22,8 @@ _TRAINED_KINDS = ("shading", "fgdm", "stylenet", "fgdm-paper")
 
 class ClearConeApp(MONAILabelApp):
     def __init__(self, app_dir: str, studies: str, conf: dict[str, str]) -> None:
+        keep_patients_out()
+        clear_abandoned()
         own_models = Path(conf.get("models", Path(app_dir, "model"))).resolve()
         self.service = Service(
             own_models, conf.get("device", "auto"), settings.MONAI_LABEL_SESSION_EXPIRY, self.datastore
@@ -60,5 +64,5 @@ class ClearConeApp(MONAILabelApp):
             authenticates=settings.MONAI_LABEL_AUTH_ENABLE,
             origins=[str(origin).rstrip("/") for origin in settings.MONAI_LABEL_CORS_ORIGINS],
         )
-        app.router.routes[:0] = router.routes
+        app.router.routes[:0] = [*routes.router.routes, *studies.router.routes]
         self.service.warm_up(self.info)

@@ -1,11 +1,9 @@
 """The physicist's tasks on the server: their parameters, and their files as one ZIP archive."""
 
 import io
-import tempfile
 import zipfile
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import SimpleITK as sitk
@@ -19,9 +17,10 @@ from clearcone.assessment.tasks import TASKS, Request
 from clearcone.config import updated
 from clearcone.errors import InputError
 from clearcone.progress import Progress, part_of
+from clearcone.scratch import scratch_folder
 from clearcone.server.results import Result
 from clearcone.settings import Settings
-from clearcone.volumes.identity import check_identity
+from clearcone.volumes.dicom.identity import check_identity
 
 
 class AssessmentParameters(BaseModel):
@@ -86,9 +85,9 @@ class Desk:
                 progress = part_of(progress, 0.6, 1)
             request = replace(request, planning=self._registered[1])
         archive = io.BytesIO()
-        with tempfile.TemporaryDirectory(prefix="clearcone-") as folder, zipfile.ZipFile(archive, "w") as files:
-            figures = TASKS[assessment.task](request, Path(folder), progress)
-            for path in sorted(Path(folder).rglob("*")):
+        with scratch_folder() as folder, zipfile.ZipFile(archive, "w") as files:
+            figures = TASKS[assessment.task](request, folder, progress)
+            for path in sorted(folder.rglob("*")):
                 files.write(path, path.relative_to(folder))
         progress(1)
         return Result(figures, ".zip", archive.getvalue)

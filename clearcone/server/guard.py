@@ -10,12 +10,14 @@ from starlette.requests import HTTPConnection
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-MAX_BODY_BYTES = 4 * 2**30
+MAX_UPLOAD_BYTES, MAX_OTHER_BYTES = 4 * 2**30, 4 * 2**20
 _LOCAL_HOST = re.compile(r"(localhost|127(\.\d+){3}|\[::1\]|0\.0\.0\.0)(:\d+)?", re.IGNORECASE)
-# MONAI Label's other routes serve segmentation, replace weights, or read any path.
+# MONAI Label's other routes serve segmentation, replace weights, read any path, or leave copies behind.
 _OFFERED = re.compile(
-    r"/(|docs|openapi\.json|favicon\.ico|info/?|infer/[^/]+|train(/[^/]*)?|(session|datastore|logs|auth)(/.*)?)"
+    r"/(|docs|openapi\.json|favicon\.ico|info/?|infer/[^/]+|train(/[^/]*)?|(session|logs|auth)(/.*)?"
+    r"|datastore(/|/(image|label)(/info)?)?)"
 )
+_TAKES_FILES = re.compile(r"/(session/?$|infer/|datastore)")
 _STUDY_NAMES = ("image", "label", "tag", "id")
 _LEAVES_FOLDER = re.compile(r"[/\\]|^\.\.$")
 
@@ -70,8 +72,9 @@ def _check_request(request: HTTPConnection) -> Refusal | None:
         return HTTPStatus.BAD_REQUEST, "A study's name cannot be a path."
     if "transfer-encoding" in request.headers:
         return HTTPStatus.LENGTH_REQUIRED, "State the Content-Length."
-    if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
-        return HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"The limit for a request is {MAX_BODY_BYTES // 2**30} GiB."
+    is_upload = request.headers.get("content-type", "").startswith("multipart/") and _TAKES_FILES.match(path)
+    if int(request.headers.get("content-length", 0)) > (limit := MAX_UPLOAD_BYTES if is_upload else MAX_OTHER_BYTES):
+        return HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"The limit for this request is {limit // 2**20:,} MiB."
     return None
 
 

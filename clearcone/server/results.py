@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from clearcone.errors import explain
 from clearcone.pipeline.api import SHADING_SHARE_OF_WORK
 from clearcone.pipeline.translation import Translation
 from clearcone.server.worker import Job
@@ -33,6 +34,6 @@ class VolumeJob:
             "state": state,
             "progress": SHADING_SHARE_OF_WORK * self.shading.share_done
             + (1 - SHADING_SHARE_OF_WORK) * self.work.share_done,
-            "error": str(self.work.future.exception()) if state == "failed" else None,
+            "error": explain(error) if state == "failed" and (error := self.work.future.exception()) else None,
             "result": self.result().about if state == "done" else None,
         }

@@ -2,14 +2,10 @@
 
 import json
 import secrets
-from collections.abc import Callable, Coroutine
-from concurrent.futures import CancelledError
-from contextlib import suppress
 from http import HTTPStatus
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Body, Depends, Form, HTTPException, Request, Response, UploadFile
-from fastapi.routing import APIRoute
+from fastapi import Body, Depends, Form, HTTPException, Response, UploadFile
 from monailabel.config import settings
 from monailabel.endpoints import train
 from monailabel.endpoints.user.auth import RBAC
@@ -17,32 +13,15 @@ from monailabel.interfaces.utils.app import app_instance
 from pydantic import BaseModel, ConfigDict, StrictInt
 from requests_toolbelt import MultipartEncoder
 
-from clearcone.errors import InputError
+from clearcone.errors import InputError, NotFoundError
 from clearcone.server.parameters import Parameters
 from clearcone.server.results import Result
-from clearcone.server.service import DEFAULT_MODEL, Service
-from clearcone.server.sessions import NotFoundError, Session
+from clearcone.server.routing import json_object, router_for, service
+from clearcone.server.service import DEFAULT_MODEL
+from clearcone.server.session import Session
 from clearcone.server.transfer import read_upload
 
 _BYTES = "application/octet-stream"
-
-
-class _ExplainingRoute(APIRoute):
-    """Answers the user's errors with their message. Handlers cannot be added to an app that has started."""
-
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handle = super().get_route_handler()
-
-        async def explain(request: Request) -> Response:
-            try:
-                return await handle(request)
-            except InputError as error:
-                status = HTTPStatus.NOT_FOUND if isinstance(error, NotFoundError) else HTTPStatus.BAD_REQUEST
-                raise HTTPException(status, str(error)) from error
-            except CancelledError as error:
-                raise HTTPException(HTTPStatus.CONFLICT, "The work was cancelled.") from error
-
-        return explain
 
 
 class _Request(BaseModel):
@@ -60,11 +39,7 @@ class PreviewRequest(_Request):
     slices: list[StrictInt]
 
 
-router = APIRouter(route_class=_ExplainingRoute, dependencies=[Depends(RBAC(settings.MONAI_LABEL_AUTH_ROLE_USER))])
-
-
-def _service() -> Service:
-    return app_instance().service
+router = router_for(settings.MONAI_LABEL_AUTH_ROLE_USER)
 
 
 @router.post("/infer/{model}")
@@ -77,7 +52,7 @@ def infer(
     file: UploadFile | None = None,
 ) -> Response:
     """Run a task on an earlier upload, a file or a stored study, and wait for the result."""
-    result = _service().start(_session_of(session_id, file, image), model, _json_object(params)).result()
+    result = service().start(_session_of(session_id, file, image), model, json_object(params)).result()
     about = json.dumps(result.about)
     if output == "json":
         return Response(about, media_type="application/json")
@@ -89,30 +64,29 @@ def infer(
 
 
 @router.put("/session/")
-def upload(files: list[UploadFile]) -> dict[str, Any]:
-    """Keep a volume for later requests, and start on its shading."""
-    service = _service()
-    session = service.open(*read_upload(files))
-    session.prepare(service.bundle(DEFAULT_MODEL), Parameters.parse({}))
-    return {"session_id": service.sessions.add(session), "session_info": session.describe()}
+def upload(files: list[UploadFile], series: str | None = None) -> dict[str, Any]:
+    """Keep a volume for later requests, and start on its shading. `series` chooses among DICOM series."""
+    session = service().open(*read_upload(files, series))
+    session.prepare(service().bundle(DEFAULT_MODEL), Parameters.parse({}))
+    return {"session_id": service().sessions.add(session), "session_info": session.describe()}
 
 
 @router.get("/session/{session_id}")
 def describe_session(session_id: str) -> dict[str, Any]:
-    return _service().sessions.get(session_id).describe()
+    return service().sessions.get(session_id).describe()
 
 
 @router.delete("/session/{session_id}")
 def close_session(session_id: str) -> dict[str, Any]:
-    return _service().sessions.remove(session_id).describe()
+    return service().sessions.remove(session_id).describe()
 
 
 @router.post("/session/{session_id}/preview")
 def preview(session_id: str, request: PreviewRequest) -> Response:
     """Some slices as little-endian int16, in an array whose (k, j, i) shape is in the `X-Shape` header."""
-    bundle = _service().bundle(request.model)
-    parameters = _service().parameters(bundle, request.model_extra or {})
-    voxels = _service().sessions.get(session_id).preview(bundle, parameters, request.slices)
+    bundle = service().bundle(request.model)
+    parameters = service().parameters(bundle, request.model_extra or {})
+    voxels = service().sessions.get(session_id).preview(bundle, parameters, request.slices)
     shape = ",".join(map(str, voxels.shape))
     return Response(voxels.astype("<i2", copy=False).tobytes(), media_type=_BYTES, headers={"X-Shape": shape})
 
@@ -120,29 +94,29 @@ def preview(session_id: str, request: PreviewRequest) -> Response:
 @router.post("/session/{session_id}/jobs", status_code=HTTPStatus.ACCEPTED)
 def start_job(session_id: str, request: JobRequest) -> dict[str, str]:
     """Work on the whole volume in the background."""
-    session = _service().sessions.get(session_id)
+    session = service().sessions.get(session_id)
     return {
         "job_id": session.keep(
-            _service().start(session, request.task or request.model, request.model_dump(exclude={"task"}))
+            service().start(session, request.task or request.model, request.model_dump(exclude={"task"}))
         )
     }
 
 
 @router.get("/session/{session_id}/jobs/{job_id}")
 def job_status(session_id: str, job_id: str) -> dict[str, Any]:
-    return _service().sessions.get(session_id).job(job_id).status()
+    return service().sessions.get(session_id).job(job_id).status()
 
 
 @router.delete("/session/{session_id}/jobs/{job_id}")
 def cancel_job(session_id: str, job_id: str) -> dict[str, Any]:
-    job = _service().sessions.get(session_id).job(job_id)
+    job = service().sessions.get(session_id).job(job_id)
     job.work.cancel()
     return job.status()
 
 
 @router.get("/session/{session_id}/jobs/{job_id}/result")
 def job_result(session_id: str, job_id: str) -> Response:
-    job = _service().sessions.get(session_id).job(job_id)
+    job = service().sessions.get(session_id).job(job_id)
     if job.work.state not in ("done", "failed"):
         raise HTTPException(HTTPStatus.CONFLICT, f"The job has no result: it is {job.work.state}.")
     return _download(job.result())
@@ -160,19 +134,12 @@ def start_training(model: str, params: Annotated[dict[str, Any] | None, Body()] 
 
 def _session_of(session_id: str, file: UploadFile | None, image: str) -> Session:
     if session_id:
-        return _service().sessions.get(session_id)
+        return service().sessions.get(session_id)
     if file:
-        return _service().open(*read_upload([file]))
+        return service().open(*read_upload([file]))
     if image:
-        return _service().open_study(image)
+        return service().open_study(image)
     raise InputError("Send a file, a session_id, or as image the name of a stored study.")
-
-
-def _json_object(text: str) -> dict[str, Any]:
-    with suppress(ValueError):
-        if isinstance(parsed := json.loads(text or "{}"), dict):
-            return parsed
-    raise InputError("params must be a JSON object.")
 
 
 def _download(result: Result) -> Response:

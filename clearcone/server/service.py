@@ -9,11 +9,13 @@ import SimpleITK as sitk
 from monailabel.interfaces.datastore import Datastore
 
 from clearcone.assessment.tasks import TASKS
+from clearcone.errors import NotFoundError
 from clearcone.pipeline.api import translate
 from clearcone.server.assessments import Assessment, AssessmentParameters
 from clearcone.server.parameters import Parameters
 from clearcone.server.results import VolumeJob
-from clearcone.server.sessions import NotFoundError, Session, Sessions
+from clearcone.server.session import Session
+from clearcone.server.sessions import Sessions
 from clearcone.server.transfer import read_contained
 from clearcone.server.worker import Priority, Worker
 from clearcone.translators.bundles import Bundle, bundles_in, shipped_bundles

@@ -1,150 +1,42 @@
-"""Uploaded volumes, and the work that is done on them. They live in memory only."""
+"""The uploads that the server holds. They live in memory only."""
 
+import math
 import secrets
 import threading
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
 
-import numpy as np
-import SimpleITK as sitk
-from cachetools import LRUCache, TTLCache
-from numpy.typing import NDArray
+from cachetools import TTLCache
 
-from clearcone.assessment.patient import Patient
-from clearcone.errors import InputError
-from clearcone.pipeline.model import load_model
-from clearcone.pipeline.style import style_code
-from clearcone.pipeline.translation import Translation
-from clearcone.progress import Progress
-from clearcone.server.assessments import Assessment, Desk
-from clearcone.server.parameters import Parameters
-from clearcone.server.results import Result, VolumeJob
-from clearcone.server.transfer import encode
-from clearcone.server.worker import Job, Priority, Worker
-from clearcone.translators.bundles import Bundle
-from clearcone.volumes.geometry import AxialView
+from clearcone.errors import NotFoundError
+from clearcone.server.session import Session
 
-MOST_SESSIONS, MOST_JOBS_PER_SESSION = 16, 4
-_KEPT_TRANSLATIONS = 4
-_MOST_URGENT_SLICES = 8  # a request for more is no preview, and waits its turn
+MOST_SESSIONS = 16
+_BYTES_PER_SESSION = 512 * 2**20  # a larger volume counts as several
 
 
-class NotFoundError(InputError):
-    """No such session, job, model or study."""
+class _ClosingCache(TTLCache[str, Session]):
+    """A session that is dropped for any reason takes its jobs with it."""
+
+    def popitem(self) -> tuple[str, Session]:
+        session_id, session = super().popitem()
+        session.close()
+        return session_id, session
+
+    def expire(self, time: float | None = None) -> list[tuple[str, Session]]:
+        expired = super().expire(time)
+        for _, session in expired:
+            session.close()
+        return expired
 
 
-class Session:
-    def __init__(self, image: sitk.Image, identity: Mapping[str, str], worker: Worker, device: str) -> None:
-        self.view, self._identity = AxialView(image), identity
-        self._desk: Desk | None = None
-        self._worker, self._device = worker, device
-        self._translations: LRUCache[object, Job[Translation]] = LRUCache(_KEPT_TRANSLATIONS)
-        self._style_codes: dict[Bundle, tuple[float, ...]] = {}
-        self._jobs: dict[str, VolumeJob] = {}
-        self._lock = threading.RLock()
-
-    def describe(self) -> dict[str, Any]:
-        image = self.view.image
-        return {"size": image.GetSize(), "spacing_mm": image.GetSpacing(), "slice_axis": self.view.slice_axis}
-
-    def prepare(self, bundle: Bundle, parameters: Parameters) -> Job[Translation]:
-        """Start on the part that the sliders do not affect, unless it is there already."""
-        shading, hu_offset = parameters.settings.shading, parameters.hu_offset
-        key = (bundle, shading, hu_offset)
-        with self._lock:
-            if key not in self._translations or self._translations[key].state == "failed":
-                self._translations[key] = self._worker.submit(
-                    Priority.SHADING,
-                    lambda progress: Translation(
-                        self.view.image,
-                        load_model(bundle.folder, self._device),
-                        shading=shading,
-                        hu_offset=hu_offset,
-                        progress=progress,
-                    ),
-                )
-            return self._translations[key]
-
-    def style_code(self, bundle: Bundle) -> tuple[float, ...]:
-        """The style of this volume, if it is a CT."""
-        if bundle not in self._style_codes:
-            job = self._worker.submit(
-                Priority.SHADING, lambda _: style_code(self.view.image, load_model(bundle.folder, self._device))
-            )
-            self._style_codes[bundle] = job.future.result()
-        return self._style_codes[bundle]
-
-    def preview(self, bundle: Bundle, parameters: Parameters, indices: Sequence[int]) -> NDArray[np.int16]:
-        """The result at some indices along the slice axis, laid out as the uploaded voxels are."""
-        count = len(self.view.voxels)
-        if not 0 < len(indices) <= count or not all(0 <= index < count for index in indices):
-            raise InputError(f"slices must list up to {count} indices from 0 to {count - 1}.")
-        translation = self.prepare(bundle, parameters).future.result()
-        numbers = self.view.axial_numbers(indices)
-        job = self._worker.submit(
-            Priority.PREVIEW if len(numbers) <= _MOST_URGENT_SLICES else Priority.VOLUME,
-            lambda progress: translation.slices(numbers, parameters.settings, parameters.output, progress),
-        )
-        return self.view.stored(job.future.result())
-
-    def translate(self, bundle: Bundle, parameters: Parameters) -> VolumeJob:
-        def work(translation: Translation, progress: Progress) -> Result:
-            image, suffix = (
-                translation.volume(parameters.settings, parameters.output, progress),
-                parameters.result_extension,
-            )
-            about = {
-                "model": translation.model.name,
-                **parameters.settings.described(),
-                "notes": translation.scan.scale.notes,
-            }
-            return Result(about, suffix, lambda: encode(image, suffix))
-
-        return self._after_shading(bundle, parameters, work)
-
-    def assess(self, bundle: Bundle, parameters: Parameters, assessment: Assessment) -> VolumeJob:
-        def work(translation: Translation, progress: Progress) -> Result:
-            if not self._desk or self._desk.patient.translation is not translation:
-                self._desk = Desk(Patient(translation), self._identity)
-            return self._desk.run(assessment, progress)
-
-        return self._after_shading(bundle, parameters, work)
-
-    def _after_shading(
-        self, bundle: Bundle, parameters: Parameters, work: Callable[[Translation, Progress], Result]
-    ) -> VolumeJob:
-        shading = self.prepare(bundle, parameters)  # more urgent, so it is done before the work starts
-        return VolumeJob(
-            shading, self._worker.submit(Priority.VOLUME, lambda progress: work(shading.future.result(), progress))
-        )
-
-    def keep(self, job: VolumeJob) -> str:
-        """An ID by which to find the job again. The oldest job gives way when there are too many."""
-        job_id = secrets.token_hex(8)
-        with self._lock:
-            self._jobs[job_id] = job
-            if len(self._jobs) > MOST_JOBS_PER_SESSION:
-                self._jobs.pop(next(iter(self._jobs))).work.cancel()
-        return job_id
-
-    def job(self, job_id: str) -> VolumeJob:
-        if not (job := self._jobs.get(job_id)):
-            raise NotFoundError("There is no such job in this session.")
-        return job
-
-    def close(self) -> None:
-        with self._lock:
-            for shading in self._translations.values():
-                shading.cancel()
-            for job in self._jobs.values():
-                job.work.cancel()
+def _places_taken(session: Session) -> int:
+    return math.ceil(session.view.voxels.nbytes / _BYTES_PER_SESSION)
 
 
 class Sessions:
     """A session ends when it has been idle for too long, or is the least recently used of too many."""
 
     def __init__(self, idle_seconds: float) -> None:
-        self._sessions: TTLCache[str, Session] = TTLCache(MOST_SESSIONS, idle_seconds)
+        self._sessions = _ClosingCache(MOST_SESSIONS, idle_seconds, getsizeof=_places_taken)
         self._lock = threading.RLock()
 
     def add(self, session: Session) -> str:

@@ -2,43 +2,51 @@
 
 import re
 import shutil
-import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import SimpleITK as sitk
 from fastapi import UploadFile
 
 from clearcone.errors import InputError
+from clearcone.scratch import scratch_folder
+from clearcone.volumes.dicom.identity import read_identity
 from clearcone.volumes.formats import SINGLE_FILE_SUFFIXES, image_suffix
-from clearcone.volumes.identity import read_identity
 from clearcone.volumes.reading import read_volume
 from clearcone.volumes.writing import write_volume
 
-_HEADER_BYTES = 2**20
+_HEADER_BYTES = _COPIED_BYTES = 2**20
 _HEADER_END = {".nrrd": re.compile(rb"\n\r?\n"), ".mha": re.compile(rb"\nElementDataFile *= *LOCAL\r?\n")}
 _OTHER_FILE = re.compile(rb"data\s*file", re.IGNORECASE)
 
 
-def read_upload(files: Sequence[UploadFile]) -> tuple[sitk.Image, dict[str, str]]:
-    """One image file, or a DICOM series' files, with its identity. Of the client's names only the suffix is used."""
-    with tempfile.TemporaryDirectory(prefix="clearcone-") as folder:
+def read_upload(files: Sequence[UploadFile], series: str | None = None) -> tuple[sitk.Image, dict[str, str]]:
+    """One image file, or a DICOM series' files, with its identity."""
+    with on_disk(files) as path:
+        return read_contained(path, series), read_identity(path, series)
+
+
+@contextmanager
+def on_disk(files: Sequence[UploadFile]) -> Iterator[Path]:
+    """The one file, or the folder of several. Of the client's names only the suffix is used."""
+    with scratch_folder() as folder:
         for number, file in enumerate(files):
-            path = Path(folder, f"upload-{number}{image_suffix(file.filename or '') or ''}")
+            path = folder / f"upload-{number}{image_suffix(file.filename or '') or ''}"
+            path.touch(0o600)
             with path.open("wb") as copy:
-                shutil.copyfileobj(file.file, copy)
-        whole = path if len(files) == 1 else Path(folder)
-        return read_contained(whole), read_identity(whole)
+                shutil.copyfileobj(file.file, copy, _COPIED_BYTES)
+        yield path if len(files) == 1 else folder
 
 
-def read_contained(path: Path) -> sitk.Image:
+def read_contained(path: Path, series: str | None = None) -> sitk.Image:
     """Read a file that a client supplied. NRRD and MetaImage headers could name any file on the server."""
     suffix = image_suffix(path)
     if suffix and (
         suffix not in SINGLE_FILE_SUFFIXES or (suffix in _HEADER_END and not _holds_its_voxels(path, suffix))
     ):
         raise InputError("The file must hold its own voxels: its header is damaged or points to another file.")
-    return read_volume(path)
+    return read_volume(path, series=series)
 
 
 def _holds_its_voxels(path: Path, suffix: str) -> bool:
@@ -49,7 +57,7 @@ def _holds_its_voxels(path: Path, suffix: str) -> bool:
 
 
 def encode(image: sitk.Image, suffix: str) -> bytes:
-    with tempfile.TemporaryDirectory(prefix="clearcone-") as folder:
-        path = Path(folder, f"sct{suffix}")
+    with scratch_folder() as folder:
+        path = folder / f"sct{suffix}"
         write_volume(image, path)
         return path.read_bytes()

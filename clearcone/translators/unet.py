@@ -40,11 +40,10 @@ class Block(nn.Module):
         scale, shift = self.film(embedded)[..., None, None].chunk(2, 1)
         gain, active = 1 + scale, F.silu(features)
         if len(embedded) == 1:  # one condition for all: steering the weights saves a pass over the features
-            weight, bias = (
-                self.first.weight * gain.view(-1, 1, 1, 1),
-                torch.addcmul(shift.flatten(), self.first.bias, gain.flatten()),
+            weight, bias = self.first.parameters()
+            hidden = F.conv2d(
+                active, weight * gain.view(-1, 1, 1, 1), shift.flatten().addcmul(bias, gain.flatten()), padding=1
             )
-            hidden = F.conv2d(active, weight, bias, padding=1)
         else:
             hidden = torch.addcmul(shift, self.first(active), gain)
         return self.second(F.silu(hidden, inplace=True)).add_(features)

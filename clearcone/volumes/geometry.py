@@ -1,6 +1,7 @@
 """A scan of any orientation, seen as axial slices without resampling or copying it."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import permutations
 from typing import Any
 
@@ -45,6 +46,16 @@ class AxialView:
     def stored(self, axial: NDArray[Any]) -> NDArray[Any]:
         """The reverse of `axial`, also for some slices only."""
         return np.flip(axial, self._flips).transpose(np.argsort(self._axes))
+
+    @cached_property
+    def slice_ranges(self) -> tuple[NDArray[Any], NDArray[Any]]:
+        """Each axial slice's lowest and highest value."""
+        return self.voxels.min((1, 2)), self.voxels.max((1, 2))
+
+    @property
+    def is_blank(self) -> NDArray[np.bool_]:
+        """Slices of one value hold no scan. Exports fill them with 0 as well as with air, and 0 would be water."""
+        return np.equal(*self.slice_ranges)
 
     def to_image(self, axial: NDArray[Any]) -> sitk.Image:
         """A whole axial volume on exactly the input's grid."""

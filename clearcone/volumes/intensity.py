@@ -18,6 +18,7 @@ Values = TypeVar("Values", NDArray[np.float32], "Tensor")
 
 USUAL_OFFSET_HU = 1024
 _HIGHEST_AIR_HU = -200  # every real scan has air, lung or gas below this
+_TISSUE_FROM_HU = -500
 _OFFSET_SOFT_TISSUE = (550, 1400)
 _OFFSET_AIR_CEILING = 300
 _OFFSET_TISSUE_SPREAD = 0.45  # between the quartiles, over the median: MR spreads wider
@@ -47,26 +48,45 @@ def scale_of(view: AxialView, modality: str, *, hu_offset: float | None = None) 
     stated = view.image.GetMetaData(MODALITY_KEY) if view.image.HasMetaDataKey(MODALITY_KEY) else modality
     if stated.strip().lower() != modality:
         raise InputError(f"The scan is {stated.strip()}, but the model is for {modality.upper()}.")
-    voxels = view.voxels
-    lowest, highest = float(voxels.min()), float(voxels.max())
-    if not np.isfinite([lowest, highest, hu_offset or 0]).all():
-        raise InputError("The image or its offset holds NaN or infinite values.")
-    if voxels.dtype.itemsize == 1:
+    lowest, highest = float(view.slice_ranges[0].min()), float(view.slice_ranges[1].max())
+    if not np.isfinite([lowest, highest]).all():
+        raise InputError("The image holds NaN or infinite values.")
+    if view.voxels.dtype.itemsize == 1:
         raise InputError("The image has 8-bit voxels, which cannot hold a scan's range. Export it with 16 bits.")
-    if modality == "mr":
-        if lowest < _HIGHEST_AIR_HU:
-            raise InputError(f"The model is for MR, but values down to {lowest:g} look like CT.")
-        top = float(np.percentile(_sample(voxels), _MR_TOP_PERCENTILE))
-        if top - lowest < _FEWEST_DISTINCT_VALUES or highest > np.iinfo(np.int16).max:
-            raise InputError(
-                f"MR from {lowest:g} to {highest:g} would not survive in int16. Scale it to about 0..1000."
-            )
-        return Scale(lowest, (top - lowest) / _MR_TOP_DENSITY, lowest)
+    sample = _sample(view)
+    return _mr_scale(sample, lowest, highest) if modality == "mr" else _ct_scale(sample, lowest, highest, hu_offset)
+
+
+def to_hu(view: AxialView, scale: Scale) -> NDArray[np.float32]:
+    """A whole CT or CBCT, with padding and blank slices as air."""
+    density = scale.to_density(view.voxels.astype(np.float32, order="C"))
+    density[view.is_blank] = 0
+    return density * HU_PER_DENSITY + AIR_HU
+
+
+def _sample(view: AxialView) -> NDArray[Any]:
+    stride = max(1, int(np.sqrt(view.voxels.size / _SAMPLED_VOXELS)))
+    return view.voxels[~view.is_blank | view.is_blank.all(), ::stride, ::stride].ravel()
+
+
+def _mr_scale(sample: NDArray[Any], lowest: float, highest: float) -> Scale:
+    if lowest < _HIGHEST_AIR_HU:
+        raise InputError(f"The model is for MR, but values down to {lowest:g} look like CT.")
+    top = float(np.percentile(sample, _MR_TOP_PERCENTILE))
+    if top - lowest < _FEWEST_DISTINCT_VALUES or highest > np.iinfo(np.int16).max:
+        raise InputError(f"MR from {lowest:g} to {highest:g} would not survive in int16. Scale it to about 0..1000.")
+    return Scale(lowest, (top - lowest) / _MR_TOP_DENSITY, lowest)
+
+
+def _ct_scale(sample: NDArray[Any], lowest: float, highest: float, hu_offset: float | None) -> Scale:
     notes: tuple[str, ...] = ()
-    if hu_offset is None and lowest >= 0:
-        hu_offset = _detect_offset(voxels)
+    unpadded = sample[sample > lowest]
+    if hu_offset:
+        _check_stated_offset(unpadded, highest, hu_offset)
+    elif hu_offset is None and lowest >= 0:
+        hu_offset = _detect_offset(sample)
         notes = (f"The image has no negative values, so {hu_offset} was taken off to give HU.",)
-    elif hu_offset is None and _is_offset_under_padding(voxels, lowest):
+    elif hu_offset is None and _is_offset(unpadded):
         raise InputError("Apart from its padding, the image looks like HU plus an offset. State that with --hu-offset.")
     hu_offset = hu_offset or 0
     if lowest - hu_offset > _HIGHEST_AIR_HU:
@@ -76,23 +96,26 @@ def scale_of(view: AxialView, modality: str, *, hu_offset: float | None = None) 
     return Scale(AIR_HU + hu_offset, HU_PER_DENSITY, AIR_HU, notes)
 
 
-def _sample(voxels: NDArray[Any]) -> NDArray[Any]:
-    stride = max(1, int(np.sqrt(voxels.size / _SAMPLED_VOXELS)))
-    return voxels[:, ::stride, ::stride].ravel()
+def _check_stated_offset(unpadded: NDArray[Any], highest: float, hu_offset: float) -> None:
+    """An offset meant for another scan would turn the body into air."""
+    if not highest - hu_offset > _TISSUE_FROM_HU:
+        raise InputError(f"With {hu_offset:g} taken off, the image holds no tissue. Check --hu-offset.")
+    has_air_in_hu = _share(unpadded < _HIGHEST_AIR_HU) > 0.05
+    if has_air_in_hu and _share(unpadded > hu_offset + _TISSUE_FROM_HU) < 0.2 * _share(unpadded > _TISSUE_FROM_HU):
+        raise InputError(f"The image is in HU already, and taking {hu_offset:g} off would spoil it. Check --hu-offset.")
 
 
-def _is_offset_under_padding(voxels: NDArray[Any], lowest: float) -> bool:
+def _is_offset(unpadded: NDArray[Any]) -> bool:
     """In true HU, some voxels lie between air and tissue, and far fewer than a quarter are bone."""
-    sample = _sample(voxels)
-    inner = sample[sample > lowest]
-    return bool(
-        inner.size and (inner < _HIGHEST_AIR_HU).mean() < 0.01 and (inner > _OFFSET_SOFT_TISSUE[0]).mean() > 0.25
-    )
+    return _share(unpadded < _HIGHEST_AIR_HU) < 0.01 and _share(unpadded > _OFFSET_SOFT_TISSUE[0]) > 0.25
 
 
-def _detect_offset(voxels: NDArray[Any]) -> int:
+def _share(mask: NDArray[np.bool_]) -> float:
+    return np.count_nonzero(mask) / max(mask.size, 1)
+
+
+def _detect_offset(sample: NDArray[Any]) -> int:
     """Some exports store HU plus 1000 or 1024 with no intercept: air near 0, and tissue in a narrow band."""
-    sample = _sample(voxels)
     matter = sample[sample > _OFFSET_AIR_CEILING]
     if 0 < matter.size < sample.size and len(np.unique(sample)) >= _FEWEST_DISTINCT_VALUES:
         lower, median, upper = np.percentile(matter, [25, 50, 75])

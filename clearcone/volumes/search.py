@@ -6,7 +6,8 @@ from pathlib import Path
 import SimpleITK as sitk
 
 from clearcone.errors import InputError
-from clearcone.volumes.dicom import Series, find_series, read_series
+from clearcone.volumes.dicom.reading import read_series
+from clearcone.volumes.dicom.series import Series, find_series
 from clearcone.volumes.formats import image_suffix
 from clearcone.volumes.reading import read_volume
 

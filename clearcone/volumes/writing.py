@@ -33,7 +33,7 @@ def write_volume(
     try:
         with atomic(path) as draft:
             if not path.suffix:
-                from clearcone.volumes.dicom_writing import write_series  # pydicom is slow to import
+                from clearcone.volumes.dicom.writing import write_series
 
                 write_series(image, draft, identity or {}, derivation)
             elif image_suffix(path) == ".nii.gz":

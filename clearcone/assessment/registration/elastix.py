@@ -3,7 +3,6 @@
 import json
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 
@@ -13,6 +12,7 @@ import SimpleITK as sitk
 from clearcone.assessment.registration import worker
 from clearcone.errors import InputError
 from clearcone.progress import Progress
+from clearcone.scratch import scratch_folder
 
 Stage = dict[str, list[str]]
 
@@ -63,8 +63,7 @@ def run_elastix(
 ) -> tuple[sitk.Euler3DTransform, sitk.BSplineTransform | None]:
     """The rigid transform from fixed to moving, and the B-spline that follows it."""
     stages = [{name: text.split() for name, text in stage.items()} for stage in (_RIGID, *[_DEFORMABLE] * deformable)]
-    with tempfile.TemporaryDirectory(prefix="clearcone-") as name:
-        folder = Path(name)
+    with scratch_folder() as folder:
         for file, image in ((worker.FIXED, fixed), (worker.MASK, mask), (worker.MOVING, moving)):
             sitk.WriteImage(image, folder / file)
         (folder / worker.STAGES).write_text(json.dumps(stages))

@@ -6,9 +6,9 @@ import numpy as np
 import SimpleITK as sitk
 from numpy.typing import NDArray
 
-from clearcone.units import AIR_HU, HU_PER_DENSITY
+from clearcone.units import AIR_HU
 from clearcone.volumes.geometry import AxialView
-from clearcone.volumes.intensity import scale_of
+from clearcone.volumes.intensity import scale_of, to_hu
 
 _PADDING_BELOW_HU = -1200
 _FIELD_MM = 4.0
@@ -18,7 +18,8 @@ def in_hu(ct: sitk.Image) -> sitk.Image:
     """Float HU, with NaN where the scan has padding. It spreads to whatever is interpolated from there."""
     view = AxialView(ct)
     scale = scale_of(view, "ct")
-    hu = scale.to_density(view.voxels.astype(np.float32, order="C")) * HU_PER_DENSITY + AIR_HU
+    hu = to_hu(view, scale)
+    hu[view.is_blank] = np.nan
     hu[view.voxels < scale.air + _PADDING_BELOW_HU - AIR_HU] = np.nan
     return view.to_image(hu)
 

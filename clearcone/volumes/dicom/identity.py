@@ -1,6 +1,5 @@
 """Whose scan it is: the DICOM attributes that a derived series keeps. Nothing else is ever copied."""
 
-import warnings
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 from pydicom import config, datadict, valuerep
 
 from clearcone.errors import InputError
-from clearcone.volumes.dicom import choose_series
+from clearcone.volumes.dicom.series import choose_series
 from clearcone.volumes.formats import image_suffix
 
 KEYWORDS = (
@@ -20,12 +19,8 @@ _CHOICES = {
     "PatientSex": ("M", "F", "O"),
     "PatientPosition": ("HFS", "HFP", "FFS", "FFP", "HFDL", "HFDR", "FFDL", "FFDR"),
 }
-_ALWAYS_KEPT = (
-    "PatientID",
-    "PatientName",
-    "StudyInstanceUID",
-    "FrameOfReferenceUID",
-)  # they tie the series to its patient
+# They tie the series to its patient.
+_ALWAYS_KEPT = ("PatientID", "PatientName", "StudyInstanceUID", "FrameOfReferenceUID")
 
 
 def read_identity(path: Path, series: str | None = None) -> dict[str, str]:
@@ -33,8 +28,7 @@ def read_identity(path: Path, series: str | None = None) -> dict[str, str]:
     if not path.exists() or (path.is_file() and image_suffix(path)):
         return {}
     chosen = choose_series(path, series)
-    with warnings.catch_warnings(action="ignore"):
-        values = {keyword: chosen.tag(keyword) for keyword in KEYWORDS}
+    values = {keyword: chosen.tag(keyword) for keyword in KEYWORDS}
     return {key: value for key, value in values.items() if value and (key in _ALWAYS_KEPT or _is_valid(key, value))}
 
 

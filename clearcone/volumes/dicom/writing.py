@@ -14,8 +14,8 @@ from pydicom.valuerep import format_number_as_ds
 
 from clearcone import __version__
 from clearcone.errors import InputError
+from clearcone.volumes.dicom.identity import KEYWORDS
 from clearcone.volumes.geometry import as_volume
-from clearcone.volumes.identity import KEYWORDS
 
 _PREAMBLE = bytes(128)
 _MOST_TEXT_CHARACTERS = 1024

@@ -1,0 +1,52 @@
+"""What all of ClearCone's routes share: who may call them, and how a failure is answered."""
+
+import json
+from collections.abc import Callable, Coroutine
+from concurrent.futures import CancelledError
+from contextlib import suppress
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import APIRouter, Depends, HTTPException, Request, Response
+from fastapi.routing import APIRoute
+from monailabel.endpoints.user.auth import RBAC
+from monailabel.interfaces.utils.app import app_instance
+
+from clearcone.errors import InputError, NotFoundError, explain
+from clearcone.server.service import Service
+
+
+class _ExplainingRoute(APIRoute):
+    """Answers the user's errors with their message. Handlers cannot be added to an app that has started."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def answer(request: Request) -> Response:
+            try:
+                return await handle(request)
+            except InputError as error:
+                status = HTTPStatus.NOT_FOUND if isinstance(error, NotFoundError) else HTTPStatus.BAD_REQUEST
+                raise HTTPException(status, str(error)) from error
+            except MemoryError as error:
+                raise HTTPException(HTTPStatus.SERVICE_UNAVAILABLE, explain(error)) from error
+            except CancelledError as error:
+                raise HTTPException(HTTPStatus.CONFLICT, "The work was cancelled.") from error
+
+        return answer
+
+
+def router_for(role: str) -> APIRouter:
+    """`role` counts only under MONAI Label's own authentication."""
+    return APIRouter(route_class=_ExplainingRoute, dependencies=[Depends(RBAC(role))])
+
+
+def service() -> Service:
+    return app_instance().service
+
+
+def json_object(text: str) -> dict[str, Any]:
+    with suppress(ValueError):
+        if isinstance(parsed := json.loads(text or "{}"), dict):
+            return parsed
+    raise InputError("params must be a JSON object.")

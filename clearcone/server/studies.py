@@ -1,0 +1,69 @@
+"""Stores what clients put into the studies folder. MONAI Label's own routes take any name and any content."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import PurePosixPath
+from typing import Annotated
+
+from fastapi import Form, UploadFile
+from monailabel.config import settings
+from monailabel.interfaces.utils.app import app_instance
+
+from clearcone.errors import InputError, NotFoundError
+from clearcone.server.routing import json_object, router_for
+from clearcone.server.transfer import on_disk, read_contained
+from clearcone.volumes.formats import SINGLE_FILE_SUFFIXES, image_suffix
+
+MOST_STUDIES = 10_000
+_NAME = re.compile(r"\w[\w .,()+-]{0,63}")
+
+router = router_for(settings.MONAI_LABEL_AUTH_ROLE_ANNOTATOR)
+
+
+@router.put("/datastore/")
+@router.put("/datastore/image")
+def store_study(file: UploadFile, image: str = "", params: Annotated[str, Form()] = "{}") -> dict[str, str]:
+    """Keep a scan for good, under the name `image` or its file's."""
+    datastore = app_instance().datastore()
+    with _checked(file) as path:
+        file_name = PurePosixPath(file.filename or "").name
+        name = _usable(image or file_name[: -len(image_suffix(path) or "")])
+        stored = [other.casefold() for other in datastore.list_images()]
+        if name.casefold() in stored:
+            raise InputError("A study has this name already. Delete that one, or choose another name.")
+        if len(stored) >= MOST_STUDIES:
+            raise InputError(f"The studies folder is full: the limit is {MOST_STUDIES:,}.")
+        return {"image": datastore.add_image(name, path, json_object(params))}
+
+
+@router.put("/datastore/label")
+def store_label(
+    label: UploadFile, image: str, tag: str = "final", params: Annotated[str, Form()] = "{}"
+) -> dict[str, str]:
+    """Keep a result beside its study."""
+    datastore = app_instance().datastore()
+    if image not in datastore.list_images():
+        raise NotFoundError("There is no such stored study.")
+    with _checked(label) as path:
+        return {
+            "image": image,
+            "label": datastore.save_label(image, path, _usable(tag or "final"), json_object(params)),
+        }
+
+
+@contextmanager
+def _checked(file: UploadFile) -> Iterator[str]:
+    if image_suffix(file.filename or "") not in SINGLE_FILE_SUFFIXES:
+        raise InputError(f"A stored file's name must end in {', '.join(SINGLE_FILE_SUFFIXES)}.")
+    with on_disk([file]) as path:
+        read_contained(path)
+        yield str(path)
+
+
+def _usable(name: str) -> str:
+    if not _NAME.fullmatch(name):
+        raise InputError(
+            "A name can have up to 64 letters, digits, spaces and . , ( ) + - _, and cannot start with a dot."
+        )
+    return name
