@@ -16,7 +16,7 @@ lint: $(READY)
 	$(BIN)/mypy
 
 benchmark: $(READY)
-	$(BIN)/python benchmarks/speed.py $(ARGS)
+	$(BIN)/python -m benchmarks $(ARGS)
 
 # torch goes first and with its dependencies, which differ between its CPU and CUDA builds.
 $(READY): requirements.lock setup.cfg

@@ -1,5 +1,6 @@
 """ClearCone turns a cone-beam CT into a synthetic CT. The public names load on first use."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -11,6 +12,9 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = ["InputError", "read_volume", "translate", "write_volume"]
+
+# Beside any other busy program, OpenMP's long default wait for a thread makes torch fifty times slower.
+os.environ.setdefault("GOMP_SPINCOUNT", "3000")
 
 _HOMES = {
     "InputError": "errors",

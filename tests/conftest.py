@@ -1,10 +1,14 @@
+import shutil
+import sys
 from pathlib import Path
 
 import pytest
 import SimpleITK as sitk
 
 import clearcone
+from benchmarks.serving import running
 from clearcone.assessment.demo import simulated_scans
+from clearcone.files import shipped_folder
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 
@@ -34,6 +38,21 @@ def cbct_file(cbct, tmp_path_factory):
     path = tmp_path_factory.mktemp("scan") / "cbct.nii.gz"
     sitk.WriteImage(cbct, path)
     return path
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory, cbct, ct):
+    """Under plain `monailabel start_server`, with some stored studies."""
+    home = tmp_path_factory.mktemp("server")
+    clearcone.write_volume(cbct, home / "studies" / "today_cbct.mha")
+    clearcone.write_volume(ct, home / "studies" / "planning.nii.gz")
+    for centre in ("north", "south"):
+        clearcone.write_volume(ct[:, :, :2], home / "studies" / centre / f"{centre}.nii.gz")
+    (home / "app").mkdir()
+    shutil.copy(shipped_folder("monailabel_app") / "main.py", home / "app")
+    start = [sys.executable, "-m", "monailabel.main", "start_server", "--host", "127.0.0.1"]
+    with running(home, [*start, "--app", "app", "--studies", "studies"]) as server:
+        yield server
 
 
 @pytest.fixture(scope="session")

@@ -7,7 +7,7 @@ import pydicom
 import SimpleITK as sitk
 from pydicom.uid import CTImageStorage, ExplicitVRLittleEndian, generate_uid
 
-COMMAND = [sys.executable, "-m", "clearcone"]
+from benchmarks.serving import COMMAND
 
 
 def voxels(image):

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 import SimpleITK as sitk
@@ -14,6 +16,8 @@ from clearcone.pipeline.model import Model, load_model
 from clearcone.pipeline.translation import Output, Translation
 from clearcone.settings import Settings
 from clearcone.translators.bundles import Bundle
+
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 
 
 @pytest.fixture(scope="module")
@@ -36,13 +40,33 @@ def test_the_same_settings_give_the_same_voxels(cbct, sct):
 
 
 def test_a_preview_equals_that_slice_of_the_whole(translation, sct):
-    assert np.array_equal(translation.slices([4, 1], Settings()), voxels(sct)[[4, 1]])
+    assert_equal_results(translation.slices([4, 1], Settings()), voxels(sct)[[4, 1]])
 
 
 def test_batches_give_what_single_slices_give(cbct, sct):
-    runtime = load_model().runtime
-    model = Model(Bundle.find("fgdm"), Runtime(runtime.device, runtime.dtype, batch_slices=4))
-    assert_equal_results(Translation(cbct, model).volume(Settings()), sct)
+    assert_equal_results(Translation(cbct, load_model(), interruptible=True).volume(Settings()), sct)
+
+
+def short_of_memory(most_slices):
+    """The default model, on a device that has room for this many slices."""
+    model = Model(Bundle.find("fgdm"), load_model().runtime)
+
+    def limited(network, slices, *conditions):
+        if len(slices) > most_slices:
+            raise torch.OutOfMemoryError
+        return network(slices, *conditions)
+
+    model.run_shading, model.run_translator = (
+        partial(limited, model.run_shading),
+        partial(limited, model.run_translator),
+    )
+    return model
+
+
+def test_batches_shrink_until_they_fit_the_devices_memory(cbct, sct):
+    assert_equal_results(Translation(cbct, short_of_memory(1)).volume(Settings()), sct)
+    with pytest.raises(MemoryError):
+        Translation(cbct, short_of_memory(0))
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16])
@@ -52,11 +76,29 @@ def test_other_precisions_give_nearly_the_same(cbct, body, dtype):
     assert np.abs(difference)[body[2:3]].mean() < 2
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
-def test_cuda_graphs_follow_the_sliders_and_match_the_cpu(cbct, body):
-    for eta in (10, 60):
-        on_gpu, on_cpu = (voxels(clearcone.translate(cbct, eta=eta, device=name)) for name in ("cuda", "cpu"))
-        assert np.abs(on_gpu - on_cpu)[body].mean() < 3
+@needs_cuda
+@pytest.mark.parametrize("model", ["fgdm", "stylenet", "fgdm-paper"])
+def test_cuda_graphs_follow_the_sliders_and_match_the_cpu(cbct, body, model):
+    on_gpu, on_cpu = (Translation(cbct, load_model(model, device)) for device in ("cuda", "cpu"))
+    for chosen in (Settings(), Settings(eta=60, seed=3), Settings(steps=2)):
+        difference = on_gpu.slices([2], chosen) - on_cpu.slices([2], chosen)
+        assert np.abs(difference[0])[body[2]].mean() < (10 if model == "fgdm-paper" else 3)
+
+
+@needs_cuda
+def test_a_gpu_with_little_free_memory_gives_the_same(cbct):
+    long = sitk.Tile([cbct] * 6, (1, 1, 0))
+    torch.cuda.reset_peak_memory_stats()
+    expected = clearcone.translate(long)
+    torch.cuda.empty_cache()
+    room = (torch.cuda.memory_reserved() + torch.cuda.max_memory_allocated() / 2) / torch.cuda.mem_get_info()[1]
+    failures = torch.cuda.memory_stats()["num_ooms"]
+    torch.cuda.set_per_process_memory_fraction(room)
+    try:
+        assert_equal_results(clearcone.translate(long), expected)
+    finally:
+        torch.cuda.set_per_process_memory_fraction(1.0)
+    assert torch.cuda.memory_stats()["num_ooms"] > failures
 
 
 @pytest.mark.parametrize("orientation", ["RAS", "LPI", "PIR", "SAL"])

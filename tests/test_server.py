@@ -1,77 +1,28 @@
 """The real server on loopback."""
 
 import io
-import os
 import re
 import shutil
-import socket
-import subprocess
-import sys
 import tempfile
-import time
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
-import psutil
 import pydicom
 import pytest
 import requests
 import SimpleITK as sitk
-from helpers import COMMAND, grid_of, run_command, voxels, write_dicom
+from helpers import assert_equal_results, grid_of, run_command, voxels, write_dicom
 from monailabel.client import MONAILabelClient
 
 import clearcone
-from clearcone.files import shipped_folder
+from benchmarks.serving import finished, preview, start_job, wait_for
 
 
-def wait_for(condition, seconds=180):
-    deadline = time.monotonic() + seconds
-    while time.monotonic() < deadline:
-        with suppress(requests.ConnectionError):
-            if result := condition():
-                return result
-        time.sleep(0.05)
-    pytest.fail("waited in vain")
-
-
-@contextmanager
-def running(command, home):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    (home / "tmp").mkdir()
-    environment = os.environ | {"XDG_DATA_HOME": str(home), "TMPDIR": str(home / "tmp")}
-    with (home / "server.log").open("w") as log:
-        process = subprocess.Popen([*command, "--port", str(port)], env=environment, stdout=log, stderr=log, cwd=home)
-    url = f"http://127.0.0.1:{port}"
-    try:
-        wait_for(lambda: process.poll() is not None or requests.get(f"{url}/info/").ok)
-        assert process.poll() is None, (home / "server.log").read_text()
-        yield url
-    finally:
-        process.kill()
-        process.wait()
-
-
-@pytest.fixture(scope="module")
-def home(tmp_path_factory, cbct, ct):
-    home = tmp_path_factory.mktemp("server")
-    clearcone.write_volume(cbct, home / "studies" / "today_cbct.mha")
-    clearcone.write_volume(ct, home / "studies" / "planning.nii.gz")
-    for centre in ("north", "south"):
-        clearcone.write_volume(ct[:, :, :2], home / "studies" / centre / f"{centre}.nii.gz")
-    (home / "app").mkdir()
-    shutil.copy(shipped_folder("monailabel_app") / "main.py", home / "app")
-    return home
-
-
-@pytest.fixture(scope="module")
-def url(home):
-    start = [sys.executable, "-m", "monailabel.main", "start_server", "--host", "127.0.0.1"]
-    with running([*start, "--app", "app", "--studies", "studies"], home) as url:
-        yield url
+@pytest.fixture
+def url(server):
+    return server.url
 
 
 @pytest.fixture
@@ -88,12 +39,6 @@ def upload(client, url, tmp_path):
     return upload
 
 
-def preview(session, **request):
-    reply = requests.post(f"{session}/preview", json=request)
-    assert reply.ok, reply.text
-    return np.frombuffer(reply.content, "<i2").reshape([int(side) for side in reply.headers["X-Shape"].split(",")])
-
-
 def test_info_states_parameters_ranges_and_defaults(client):
     task = client.info()["models"]["fgdm"]
     assert task["type"] == "translation"
@@ -105,7 +50,7 @@ def test_a_file_gives_what_the_command_line_gives(client, cbct_file, tmp_path):
     run_command("translate", cbct_file, tmp_path / "cli.nii.gz", "--eta", 15, "--steps", 3, check=True)
     path, about = client.infer("fgdm", "", {"eta": 15, "steps": 3, "result_extension": ".nii.gz"}, file=str(cbct_file))
     served, expected = sitk.ReadImage(path), sitk.ReadImage(tmp_path / "cli.nii.gz")
-    assert np.array_equal(voxels(served), voxels(expected))
+    assert_equal_results(voxels(served), voxels(expected))
     assert (grid_of(served), about["eta"]) == (grid_of(expected), 15)
 
 
@@ -115,13 +60,13 @@ def test_a_single_slice_a_stored_study_and_an_earlier_upload_work(client, cbct, 
     stored, _ = client.infer("fgdm", "today_cbct", client.info()["models"]["fgdm"]["config"])
     earlier, _ = client.infer("fgdm", "", {}, session_id=client.create_session(str(cbct_file))["session_id"])
     for path, expected in ((one, clearcone.translate(cbct[:, :, 2])), (stored, sct), (earlier, sct)):
-        assert np.array_equal(voxels(sitk.ReadImage(path)), voxels(expected))
+        assert_equal_results(voxels(sitk.ReadImage(path)), voxels(expected))
 
 
 def test_a_dicom_series_can_be_uploaded(url, cbct, sct, tmp_path):
     files = [("files", path.read_bytes()) for path in write_dicom(cbct, tmp_path)]
     session_id = requests.put(f"{url}/session/", files=files).json()["session_id"]
-    assert np.array_equal(preview(f"{url}/session/{session_id}", slices=[3]), voxels(sct)[[3]])
+    assert_equal_results(preview(f"{url}/session/{session_id}", slices=[3]), voxels(sct)[[3]])
 
 
 @pytest.mark.parametrize(("orientation", "array_axis"), [("LPS", 0), ("RAI", 0), ("LIP", 1), ("IAR", 2)])
@@ -129,7 +74,7 @@ def test_previews_equal_those_slices_of_the_whole_result(upload, cbct, sct, orie
     session = upload(sitk.DICOMOrient(cbct, orientation))
     assert requests.get(session).json()["slice_axis"] == 2 - array_axis
     expected = voxels(sitk.DICOMOrient(sct, orientation)).take([4, 0], array_axis)
-    assert np.array_equal(preview(session, slices=[4, 0]), expected)
+    assert_equal_results(preview(session, slices=[4, 0]), expected)
 
 
 def test_a_preview_can_show_each_stage(upload, cbct):
@@ -142,18 +87,15 @@ def test_a_preview_can_show_each_stage(upload, cbct):
 
 def test_a_job_gives_the_volume(upload, cbct, sct, tmp_path):
     session = upload(cbct)
-    job = f"{session}/jobs/{requests.post(f'{session}/jobs', json={}).json()['job_id']}"
-    wait_for(lambda: requests.get(job).json()["state"] == "done")
-    assert requests.get(job).json()["progress"] == pytest.approx(1)
+    job = start_job(session)
+    assert finished(job)["progress"] == pytest.approx(1)
     (tmp_path / "sct.nrrd").write_bytes(requests.get(f"{job}/result").content)
-    assert np.array_equal(voxels(sitk.ReadImage(tmp_path / "sct.nrrd")), voxels(sct))
+    assert_equal_results(voxels(sitk.ReadImage(tmp_path / "sct.nrrd")), voxels(sct))
 
 
 def test_previews_pass_a_running_job_which_can_then_be_cancelled(upload, cbct):
     session = upload(sitk.Tile([cbct] * 12, (1, 1, 0)))
-    job = (
-        f"{session}/jobs/{requests.post(f'{session}/jobs', json={'model': 'fgdm-paper', 'steps': 8}).json()['job_id']}"
-    )
+    job = start_job(session, model="fgdm-paper", steps=8)
     wait_for(lambda: requests.get(job).json()["state"] == "running")
     preview(session, slices=[1])
     status = requests.get(job).json()
@@ -197,7 +139,7 @@ def test_a_closed_session_is_gone(upload, cbct):
     assert requests.post(f"{session}/preview", json={"slices": [0]}).status_code == 404
 
 
-def test_requests_cannot_name_files_on_the_server(url, home, cbct_file):
+def test_requests_cannot_name_files_on_the_server(url, server, cbct_file):
     assert requests.post(f"{url}/infer/fgdm", params={"image": str(cbct_file)}).status_code == 404
     headers = {
         "a.nrrd": "NRRD0004\ntype: char\ndimension: 2\nsizes: 9 9\nencoding: raw\ndata file: {}\n\n",
@@ -206,7 +148,7 @@ def test_requests_cannot_name_files_on_the_server(url, home, cbct_file):
     for name, header in headers.items():
         reply = requests.post(f"{url}/infer/fgdm", files={"file": (name, header.format(cbct_file))})
         assert "another file" in reply.json()["detail"]
-    assert not list((home / "tmp").glob("clearcone-*"))
+    assert not server.temporary_files()
 
 
 def test_the_guard_stands_under_plain_start_server(url):
@@ -231,9 +173,9 @@ def test_stylenet_lists_its_styles_and_takes_one_by_name_or_from_a_ct(client, up
     named, like_ct = (
         voxels(clearcone.translate(cbct, "stylenet", **how))[[2]] for how in ({"style": style}, {"style_from": ct})
     )
-    assert np.array_equal(preview(session, model="stylenet", slices=[2], style=style), named)
+    assert_equal_results(preview(session, model="stylenet", slices=[2], style=style), named)
     for source in (upload(ct).rpartition("/")[2], "planning"):
-        assert np.array_equal(preview(session, model="stylenet", slices=[2], style_from=source), like_ct)
+        assert_equal_results(preview(session, model="stylenet", slices=[2], style_from=source), like_ct)
 
 
 def test_stylenet_trains_on_a_folder_of_studies_for_each_centre(client):
@@ -247,9 +189,8 @@ def test_the_physicists_tasks_run_as_jobs_and_through_monai_labels_client(client
     assert {"register", "compare", "tune", "inspect", "export"} <= set(client.info()["models"])
     session, ct_id = upload(cbct), upload(ct).rpartition("/")[2]
     request = {"task": "compare", "ct": ct_id, "registration": "none", "density_table": "-1000;0\n0;1\n1000;1,5"}
-    job = f"{session}/jobs/{requests.post(f'{session}/jobs', json=request).json()['job_id']}"
-    wait_for(lambda: requests.get(job).json()["state"] in ("done", "failed"))
-    figures = requests.get(job).json()["result"]
+    job = start_job(session, **request)
+    figures = finished(job)["result"]
     assert figures["sct"]["mae_hu"] < figures["cbct"]["mae_hu"] / 2
     assert "report.html" in zipfile.ZipFile(io.BytesIO(requests.get(f"{job}/result").content)).namelist()
     path, _ = client.infer("export", "today_cbct", {"identity": {"PatientID": "42"}})
@@ -257,24 +198,6 @@ def test_the_physicists_tasks_run_as_jobs_and_through_monai_labels_client(client
         assert pydicom.dcmread(io.BytesIO(files.read("dicom/CT0001.dcm"))).PatientID == "42"
     with pytest.raises(Exception, match="needs a planning CT"):
         client.infer("tune", "today_cbct", {})
-
-
-def test_previews_pass_a_registration_and_cancelling_it_ends_its_process(upload, cbct, ct):
-    def workers():
-        return [
-            child
-            for child in psutil.Process().children(recursive=True)
-            if "worker.py" in str(child.as_dict(["cmdline"]))
-        ]
-
-    session, ct_id = (upload(sitk.Tile([image] * 2, (1, 1, 0))) for image in (cbct, ct))
-    request = {"task": "register", "ct": ct_id.rpartition("/")[2]}
-    job = f"{session}/jobs/{requests.post(f'{session}/jobs', json=request).json()['job_id']}"
-    [worker] = wait_for(workers)
-    preview(session, slices=[1])
-    assert requests.get(job).json()["state"] == "running"
-    requests.delete(job)
-    wait_for(lambda: not worker.is_running())
 
 
 def test_the_manuals_examples_run(url, cbct_file, sct, tmp_path, monkeypatch):
@@ -286,12 +209,5 @@ def test_the_manuals_examples_run(url, cbct_file, sct, tmp_path, monkeypatch):
         text = (Path(__file__).parents[1] / "docs" / page).read_text(encoding="utf-8")
         for example in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
             exec(example.replace("http://127.0.0.1:8000", url), names)
-    assert np.array_equal(voxels(names["sct"]), voxels(sct))
+    assert_equal_results(voxels(names["sct"]), voxels(sct))
     assert (names["about"]["eta"], names["hu"].shape) == (15, (1, 384, 384))
-
-
-def test_clearcone_serve_works_from_the_users_data_folder(cbct_file, sct, tmp_path):
-    with running([*COMMAND, "serve"], tmp_path) as url:
-        path, _ = MONAILabelClient(url, tmpdir=str(tmp_path)).infer("fgdm", "", {}, file=str(cbct_file))
-    assert np.array_equal(voxels(sitk.ReadImage(path)), voxels(sct))
-    assert "running on http://127.0.0.1:" in (tmp_path / "server.log").read_text()

@@ -3,7 +3,7 @@
 import ctypes
 import platform
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import TypeVar
 
@@ -16,7 +16,7 @@ from clearcone.progress import Progress
 Network = Callable[..., Tensor]
 Result = TypeVar("Result")
 
-_CUDA_BATCH_SLICES = 32
+_CPU_BATCH_SLICES, _CUDA_BATCH_SLICES = 4, 32
 _KEPT_GRAPHS = 16
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
@@ -34,12 +34,15 @@ class Runtime:
             name = "cuda" if torch.cuda.is_available() else "cpu"
         if name == "cpu":
             _reuse_freed_memory()
-            # One slice at a time stays in the processor's cache, and is no slower.
-            return cls(torch.device(name), torch.bfloat16 if _cpu_has_bf16() else torch.float32, 1)
+            return cls(torch.device(name), torch.bfloat16 if _cpu_has_bf16() else torch.float32, _CPU_BATCH_SLICES)
         gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
         if name not in gpus and not (name == "cuda" and gpus):
             raise InputError(f"There is no device {name!r} here. Choose from: {', '.join(['auto', 'cpu', *gpus])}.")
         return cls(torch.device(gpus[0] if name == "cuda" else name), torch.float16, _CUDA_BATCH_SLICES)
+
+    def interruptible(self) -> "Runtime":
+        """With batches so short that a slider need not wait for one."""
+        return replace(self, batch_slices=1) if self.device.type == "cpu" else self
 
     def accelerate(self, network: nn.Module) -> Network:
         """Move a network here for inference, and return the fastest way to call it."""

@@ -6,9 +6,28 @@ import torch
 from torch import Tensor
 
 from clearcone.units import CANVAS_PX, WORKING_PIXEL_MM
+from clearcone.volumes.masks import span
 
 _CANVAS_MULTIPLE_PX = 64
 _LANCZOS_LOBES = 3
+_CPU_BLOCK_PX = 96
+
+
+class _Band:
+    """A matrix that is zero away from its diagonal, in blocks that leave most of the zeros out."""
+
+    def __init__(self, weights: Tensor, device: torch.device) -> None:
+        self._blocks = []
+        for block in weights.split(_CPU_BLOCK_PX if device.type == "cpu" else len(weights)):
+            used = span(block.any(0).numpy())
+            self._blocks.append((used, block[:, used].contiguous().to(device)))
+
+    def down(self, images: Tensor) -> Tensor:
+        return torch.cat([block @ images[..., used, :] for used, block in self._blocks], -2)
+
+    def across(self, images: Tensor) -> Tensor:
+        rows = images.flatten(0, -2)
+        return torch.cat([rows[:, used] @ block.T for used, block in self._blocks], -1).unflatten(0, images.shape[:-1])
 
 
 class WorkingGrid:
@@ -24,19 +43,18 @@ class WorkingGrid:
         extents_mm = [count * mm for count, mm in zip(shape_px, pixel_mm, strict=True)]
         self.pixel_mm = max(extents_mm) / size_px if size_px else WORKING_PIXEL_MM
         self.shape_px = tuple(size_px or _canvas_side_px(extent) for extent in extents_mm)
-        down, up = [], []
+        self._to_canvas, self._to_scan = [], []
         for count, mm, side in zip(shape_px, pixel_mm, self.shape_px, strict=True):
             scan_mm = (torch.arange(count) - count // 2) * mm
             canvas_mm = (torch.arange(side) - side // 2) * self.pixel_mm
-            down.append(_lanczos(canvas_mm, scan_mm, self.pixel_mm, mm).to(device))
-            up.append(_lanczos(scan_mm, canvas_mm, mm, self.pixel_mm).to(device))
-        self._down, self._up = down, up
+            self._to_canvas.append(_Band(_lanczos(canvas_mm, scan_mm, self.pixel_mm, mm), device))
+            self._to_scan.append(_Band(_lanczos(scan_mm, canvas_mm, mm, self.pixel_mm), device))
 
     def to_canvas(self, slices: Tensor) -> Tensor:
-        return (self._down[0] @ slices @ self._down[1].T).clamp_(min=0)
+        return self._to_canvas[1].across(self._to_canvas[0].down(slices)).clamp_(min=0)
 
     def to_scan(self, canvas: Tensor) -> Tensor:
-        return self._up[0] @ (canvas @ self._up[1].T)
+        return self._to_scan[0].down(self._to_scan[1].across(canvas))
 
 
 def _canvas_side_px(extent_mm: float) -> int:

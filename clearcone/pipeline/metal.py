@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
 from clearcone.translators.filters import enclosed
-from clearcone.volumes.masks import Mask, widened, window_px
+from clearcone.volumes.masks import Mask, widened
 
 _METAL_DENSITY = 3.5  # 2500 HU, above any bone
 _MARKER_DENSITY = 1.9  # a marker in lung reaches this
@@ -28,9 +29,9 @@ class Patch(NamedTuple):
     density: Tensor
 
     @classmethod
-    def cut(cls, section: Tensor, mask: Mask) -> "Patch":
-        places = torch.from_numpy(np.flatnonzero(mask)).to(section.device)
-        return cls(places, section.take(places))
+    def cut(cls, density: NDArray[np.float32], mask: Mask, device: torch.device) -> "Patch":
+        places = np.flatnonzero(mask)
+        return cls(*(torch.from_numpy(part).to(device) for part in (places, density.take(places))))
 
     def paste(self, section: Tensor) -> None:
         section.put_(self.places, self.density)
@@ -45,79 +46,110 @@ class Metal(NamedTuple):
 
 def find_metal(slices: Tensor, pixel_mm: tuple[float, float]) -> list[Metal | None]:
     """Whole batches are searched on their device. Only slices that hold metal come back to the processor."""
-    numbers, rows, columns = (slices > _MARKER_DENSITY).nonzero().T
-    values = slices[numbers, rows, columns]
-    contrast = values - _surroundings(slices, numbers, rows, columns, pixel_mm)
-    cores = torch.stack([numbers, rows, columns])[:, (values > _METAL_DENSITY) | (contrast > _MARKER_CONTRAST)]
-    numbers_here, *places = cores.cpu().numpy()
+    points = (slices > _MARKER_DENSITY).nonzero()
+    angle = np.arange(_RING_POINTS) * math.tau / _RING_POINTS
+    ring_px = np.maximum(_RING_MM / np.array(pixel_mm), _RING_MIN_PX) * np.stack([np.sin(angle), np.cos(angle)], 1)
+    # Nearly the highest density on a ring around each point. A marker stands above it; a plate of bone does not.
+    surroundings = _read_around(slices, points, ring_px).topk(_RING_RANK).values[:, -1]
+    values = slices[*points.T]
+    is_core = (values > _METAL_DENSITY) | (values - surroundings > _MARKER_CONTRAST)
     found: list[Metal | None] = [None] * len(slices)
-    for number in np.unique(numbers_here):
-        metal = np.zeros(slices.shape[1:], bool)
-        metal[*(along[numbers_here == number] for along in places)] = True
-        found[number] = _hide(slices[number], metal, pixel_mm)
+    if not is_core.any():
+        return found
+    corners_px = _EDGE_MM / np.array(pixel_mm) * [(-1, -1), (-1, 1), (1, -1), (1, 1)]
+    is_deep = _read_around(F.pad(enclosed(slices > 0), [1] * 4), points + points.new_tensor([0, 1, 1]), corners_px).all(
+        1
+    )
+    bright = _Points(*(part.cpu().numpy() for part in (points[:, 1:], is_core, is_deep)))
+    numbers = points[:, 0].cpu().numpy()
+    for number in np.unique(numbers[bright.is_core]):
+        found[number] = _hide(slices[number], bright.only(numbers == number), pixel_mm)
     return found
 
 
-def _hide(section: Tensor, metal: Mask, pixel_mm: tuple[float, float]) -> Metal:
+class _Points(NamedTuple):
+    """Bright pixels. There are few, so a list is far quicker to work on than a mask."""
+
+    places: NDArray[np.int64]  # row and column
+    is_core: Mask  # of metal
+    is_deep: Mask  # away from the field's edge
+
+    def only(self, chosen: Mask) -> "_Points":
+        return self._make(part[chosen] for part in self)
+
+
+def _read_around(slices: Tensor, points: Tensor, offsets_px: NDArray[np.float64]) -> Tensor:
+    """The values at some offsets from each point. Beyond the border, the border's."""
+    down, across = points.new_tensor(np.rint(offsets_px).T)
+    numbers, rows, columns = points.T[..., None]
+    return slices[
+        numbers, (rows + down).clamp(0, slices.shape[1] - 1), (columns + across).clamp(0, slices.shape[2] - 1)
+    ]
+
+
+def _hide(section: Tensor, bright: _Points, pixel_mm: tuple[float, float]) -> Metal:
     measured = section.cpu().numpy()
-    density = measured.copy()
-    ring = _edge_ring(density, metal, pixel_mm)
+    density, metal = measured.copy(), np.zeros(measured.shape, bool)
+    on_ring = _edge_ring(bright, pixel_mm)
+    ring = tuple(bright.places[on_ring].T)
     density[ring] = density[ring].clip(max=_BRIGHTEST_EDGE_RING)  # still bright: it tells the networks of the cut
-    metal &= ~ring
-    _paint_over(density, metal, max(1, round(_BLOOM_MM / min(pixel_mm))))
-    hidden = torch.from_numpy(density).to(section.device)
-    return Metal(Patch.cut(section, metal), Patch.cut(hidden, density != measured))
+    cores = bright.places[bright.is_core & ~on_ring]
+    for piece in _pieces(cores):
+        _paint_over(density, metal, cores[piece], max(1, round(_BLOOM_MM / min(pixel_mm))))
+    hidden = Patch.cut(density, density != measured, section.device)
+    return Metal(Patch.cut(measured, metal, section.device), hidden)
 
 
-def _edge_ring(density: NDArray[np.float32], metal: Mask, pixel_mm: tuple[float, float]) -> Mask:
+def _edge_ring(bright: _Points, pixel_mm: tuple[float, float]) -> Mask:
     """Where the field cuts the body, its very edge can be as bright as metal. That is an artefact, not to be kept.
 
-    It is long and thin, unlike a marker on the skin or an implant that the field cuts.
+    It is long and thin, unlike a marker on the skin or an implant that the field cuts, which reaches further in.
     """
 
-    def is_long(mask: Mask) -> bool:
-        return bool(mask.any() and np.hypot(*np.ptp(np.argwhere(mask), axis=0) * pixel_mm) > _SHORTEST_EDGE_RING_MM)
+    def is_long(cores: NDArray[np.int64]) -> bool:
+        return bool(len(cores) and np.hypot(*np.ptp(cores, axis=0) * pixel_mm) > _SHORTEST_EDGE_RING_MM)
 
-    ring = np.zeros_like(metal)
-    if not is_long(metal):
-        return ring
-    from scipy import ndimage
-
-    size = window_px(_EDGE_MM, pixel_mm)
-    deep = ndimage.minimum_filter(enclosed(torch.from_numpy(density > 0)).numpy(), size, mode="constant")
-    arcs, _ = ndimage.label((density > _MARKER_DENSITY) & ~deep, np.ones((3, 3)))
-    for number, box in enumerate(ndimage.find_objects(arcs), 1):
-        around = widened(box, 1)
-        arc = arcs[around] == number
-        if is_long(arc & metal[around]) and not (ndimage.maximum_filter(arc, 3) & metal[around] & deep[around]).any():
-            ring[around] |= arc
-    return ring
+    on_ring = np.zeros_like(bright.is_core)
+    if not is_long(bright.places[bright.is_core & ~bright.is_deep]):
+        return on_ring
+    candidates = np.flatnonzero(~bright.is_deep | bright.is_core)
+    for piece in _pieces(bright.places[candidates]):
+        arc = candidates[piece]
+        on_ring[arc] = not bright.is_deep[arc].any() and is_long(bright.places[arc][bright.is_core[arc]])
+    return on_ring
 
 
-def _surroundings(
-    slices: Tensor, numbers: Tensor, rows: Tensor, columns: Tensor, pixel_mm: tuple[float, float]
-) -> Tensor:
-    """Nearly the highest density on a ring around each point. A marker stands above it; a plate of bone does not."""
-    angle = np.arange(_RING_POINTS) * math.tau / _RING_POINTS
-    reach_px = np.maximum(_RING_MM / np.array(pixel_mm), _RING_MIN_PX)
-    down, across = rows.new_tensor(np.rint(reach_px[:, None] * np.stack([np.sin(angle), np.cos(angle)])))
-    height, width = slices.shape[1:]
-    rows, columns = (rows[:, None] + down).clamp(0, height - 1), (columns[:, None] + across).clamp(0, width - 1)
-    return slices[numbers[:, None], rows, columns].topk(_RING_RANK).values[:, -1]
-
-
-def _paint_over(density: NDArray[np.float32], metal: Mask, bloom_px: int) -> None:
-    """Fill each piece from the tissue beyond its bloom, and add that bloom to `metal`."""
+def _pieces(places: NDArray[np.int64]) -> list[NDArray[np.intp]]:
+    """For each group of pixels that touch, their indices in `places`."""
+    if not len(places):
+        return []
     from scipy import ndimage  # slow to import, and most scans hold no metal
 
-    pieces, _ = ndimage.label(metal, np.ones((3, 3)))
+    # Closing up the empty rows and columns to one keeps what touches, and leaves a far smaller image.
+    rows, columns = (_closed_up(along) for along in places.T)
+    mask = np.zeros((rows.max() + 1, columns.max() + 1), bool)
+    mask[rows, columns] = True
+    labels = ndimage.label(mask, np.ones((3, 3)))[0][rows, columns]
+    return np.split(np.argsort(labels), np.bincount(labels).cumsum()[1:-1])
+
+
+def _closed_up(positions: NDArray[np.int64]) -> NDArray[np.int64]:
+    distinct, which = np.unique(positions, return_inverse=True)
+    return np.diff(distinct, prepend=distinct[0]).clip(max=2).cumsum()[which]
+
+
+def _paint_over(density: NDArray[np.float32], metal: Mask, core: NDArray[np.int64], bloom_px: int) -> None:
+    """Fill one piece from the tissue beyond its bloom, and mark both in `metal`."""
+    from scipy import ndimage
+
     margin = bloom_px + 2
-    for number, box in enumerate(ndimage.find_objects(pieces), 1):
-        around = widened(box, margin)
-        piece, patch = pieces[around] == number, density[around]
-        near = ndimage.maximum_filter(piece, 2 * bloom_px + 1)
-        beyond = patch[ndimage.maximum_filter(piece, 2 * margin + 1) & ~near]
-        fill = min(float(np.median(beyond)), _DENSEST_FILL) if beyond.size else 1.0
-        piece |= near & (patch > fill + _BLOOM_CONTRAST)
-        patch[piece] = fill
-        metal[around] |= piece
+    around = widened(map(slice, core.min(0), core.max(0) + 1), margin)
+    patch = density[around]
+    piece = np.zeros(patch.shape, bool)
+    piece[*(core - [side.start for side in around]).T] = True
+    distance_px = ndimage.distance_transform_cdt(~piece)
+    beyond = patch[(distance_px > bloom_px) & (distance_px <= margin)]
+    fill = min(float(np.median(beyond)), _DENSEST_FILL) if beyond.size else 1.0
+    piece |= (distance_px <= bloom_px) & (patch > fill + _BLOOM_CONTRAST)
+    patch[piece] = fill
+    metal[around] |= piece

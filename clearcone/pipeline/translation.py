@@ -48,9 +48,11 @@ class Translation:
         *,
         shading: bool = True,
         hu_offset: float | None = None,
+        interruptible: bool = False,
         progress: Progress = silent,
     ) -> None:
         self.model = model
+        self._runtime = model.runtime.interruptible() if interruptible else model.runtime
         self.scan = Scan(image, model.stages, model.runtime.device, hu_offset)
         self._rank = {number: rank for rank, number in enumerate(self.scan.occupied)}
         self._knots, densest = self._survey(model.run_shading if shading else None, progress)
@@ -75,9 +77,7 @@ class Translation:
             for place, section in zip(places, rendered.cpu(), strict=True):
                 result[place, *self.scan.box] = section
 
-        self.model.runtime.in_batches(
-            render, [at for at, number in enumerate(numbers) if number in self._rank], progress
-        )
+        self._runtime.in_batches(render, [at for at, number in enumerate(numbers) if number in self._rank], progress)
         return result.numpy()
 
     def _survey(self, run_shading: Network | None, progress: Progress) -> tuple[Tensor | None, Tensor]:
@@ -92,7 +92,7 @@ class Translation:
             mirrored = canvas.new_tensor([self._rank[number] % 2 for number in numbers]).view(-1, 1, 1, 1) > 0
             return coarse, _mirror(run_shading(_mirror(canvas, mirrored)), mirrored)
 
-        if not (batches := self.model.runtime.in_batches(survey, self.scan.occupied, progress)):
+        if not (batches := self._runtime.in_batches(survey, self.scan.occupied, progress)):
             return None, torch.zeros(1)
         coarse, *knots = map(torch.cat, zip(*batches, strict=True))
         if not knots:

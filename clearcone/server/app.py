@@ -64,5 +64,5 @@ class ClearConeApp(MONAILabelApp):
             authenticates=settings.MONAI_LABEL_AUTH_ENABLE,
             origins=[str(origin).rstrip("/") for origin in settings.MONAI_LABEL_CORS_ORIGINS],
         )
-        app.router.routes[:0] = [*routes.router.routes, *studies.router.routes]
+        app.router.routes[:0] = [*routes.router.routes, *studies.router.routes, *studies.others.routes]
         self.service.warm_up(self.info)

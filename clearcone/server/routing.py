@@ -10,6 +10,7 @@ from typing import Any
 from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from fastapi.routing import APIRoute
 from monailabel.endpoints.user.auth import RBAC
+from monailabel.interfaces.exception import ImageNotFoundException, LabelNotFoundException
 from monailabel.interfaces.utils.app import app_instance
 
 from clearcone.errors import InputError, NotFoundError, explain
@@ -28,6 +29,10 @@ class _ExplainingRoute(APIRoute):
             except InputError as error:
                 status = HTTPStatus.NOT_FOUND if isinstance(error, NotFoundError) else HTTPStatus.BAD_REQUEST
                 raise HTTPException(status, str(error)) from error
+            except (ImageNotFoundException, LabelNotFoundException) as error:
+                raise HTTPException(HTTPStatus.NOT_FOUND, "There is no such stored study or label.") from error
+            except json.JSONDecodeError as error:
+                raise HTTPException(HTTPStatus.BAD_REQUEST, f"A field holds no valid JSON: {error}.") from error
             except MemoryError as error:
                 raise HTTPException(HTTPStatus.SERVICE_UNAVAILABLE, explain(error)) from error
             except CancelledError as error:

@@ -56,6 +56,7 @@ class Session:
                         load_model(bundle.folder, self._device),
                         shading=shading,
                         hu_offset=hu_offset,
+                        interruptible=True,
                         progress=progress,
                     ),
                 )

@@ -8,6 +8,7 @@ from typing import Annotated
 
 from fastapi import Form, UploadFile
 from monailabel.config import settings
+from monailabel.endpoints import datastore as datastore_routes
 from monailabel.interfaces.utils.app import app_instance
 
 from clearcone.errors import InputError, NotFoundError
@@ -50,6 +51,12 @@ def store_label(
             "image": image,
             "label": datastore.save_label(image, path, _usable(tag or "final"), json_object(params)),
         }
+
+
+# The rest are MONAI Label's own, which check the caller's role themselves. Here their failures get a cause.
+others = router_for(settings.MONAI_LABEL_AUTH_ROLE_USER)
+for route in datastore_routes.router.routes:
+    others.add_api_route(route.path, route.endpoint, methods=route.methods, include_in_schema=False)
 
 
 @contextmanager

@@ -17,7 +17,7 @@ PRESETS = Path(__file__).with_name("presets")
 class Schedule:
     epochs: float = 200.0  # an epoch draws as many slices as the cache holds
     steps: int = 0  # if set, it replaces `epochs`
-    minutes: float = 0.0  # if set, the run ends by then, with its learning rate decayed in full
+    minutes: float = 0.0  # if set, the run ends by then at the latest, with its learning rate decayed in full
     batch: int = 8  # for each process
     learning_rate: float = 3e-4
     final_learning_rate: float = 1e-5

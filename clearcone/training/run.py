@@ -2,6 +2,7 @@
 
 import math
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -59,10 +60,11 @@ def train(
     front = Bundle.find(shading) if config.stages.shading and config.recipe != "shading" else None
     start = Bundle.find(init) if init else None
     checkpoint, schedule = checkpoint_of(output), config.schedule
+    config = _sized_like(config, start, checkpoint)
     with join_team(device) as team:
         torch.manual_seed(schedule.seed)  # every process starts from the same weights
         recipe = _RECIPES[config.recipe](config, cache, team.device, front)
-        state = TrainingState(_starting_network(recipe, start), recipe.critic, config, team.device)
+        state = TrainingState(_starting_network(recipe, start, checkpoint), recipe.critic, config, team.device)
         if checkpoint.exists():
             state.restore(checkpoint)
         if team.agree(state.record.step) != state.record.step:
@@ -86,9 +88,19 @@ def train(
     return bundle
 
 
-def _starting_network(recipe: Recipe, start: Bundle | None) -> nn.Module:
+def _sized_like(config: TrainingConfig, start: Bundle | None, checkpoint: Path) -> TrainingConfig:
+    """A network that goes on from trained weights has their widths, whatever the preset's are."""
+    if checkpoint.exists():
+        trained = TrainingState.about(checkpoint)["config"]["network_options"]
+    else:
+        trained = start.network_options() if start else {}
+    widths = {"widths": trained["widths"]} if "widths" in trained else {}
+    return replace(config, network_options=config.network_options | widths)
+
+
+def _starting_network(recipe: Recipe, start: Bundle | None, checkpoint: Path) -> nn.Module:
     network = build_network(recipe.config.network, recipe.network_options())
-    if start:
+    if start and not checkpoint.exists():
         trained = start.load_network()
         try:
             if isinstance(network, Translator):

@@ -84,7 +84,9 @@ class TrainingState:
             optimiser.load_state_dict(saved)
         self.record = Record(**about["record"])
 
-    def _check(self, path: Path) -> dict[str, Any]:
+    @staticmethod
+    def about(path: Path) -> dict[str, Any]:
+        """A checkpoint's format, config and record."""
         try:
             with safe_open(path, "pt") as file:
                 about: dict[str, Any] = json.loads(file.metadata()["about"])
@@ -92,6 +94,10 @@ class TrainingState:
             raise InputError(f"The checkpoint {path} is damaged. Delete it to start anew.") from error
         if about["format"] > FORMAT_VERSION:
             raise InputError(f"The checkpoint {path} has the newer format {about['format']}. Upgrade ClearCone.")
+        return about
+
+    def _check(self, path: Path) -> dict[str, Any]:
+        about = self.about(path)
         # The schedule may change, so that a run can be given more or less time.
         if updated(self.config, about["config"] | {"schedule": {}}) != self.config:
             config = path.with_name(_CONFIG)

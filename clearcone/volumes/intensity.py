@@ -98,11 +98,12 @@ def _ct_scale(sample: NDArray[Any], lowest: float, highest: float, hu_offset: fl
 
 def _check_stated_offset(unpadded: NDArray[Any], highest: float, hu_offset: float) -> None:
     """An offset meant for another scan would turn the body into air."""
-    if not highest - hu_offset > _TISSUE_FROM_HU:
-        raise InputError(f"With {hu_offset:g} taken off, the image holds no tissue. Check --hu-offset.")
     has_air_in_hu = _share(unpadded < _HIGHEST_AIR_HU) > 0.05
-    if has_air_in_hu and _share(unpadded > hu_offset + _TISSUE_FROM_HU) < 0.2 * _share(unpadded > _TISSUE_FROM_HU):
-        raise InputError(f"The image is in HU already, and taking {hu_offset:g} off would spoil it. Check --hu-offset.")
+    loses_body = _share(unpadded > hu_offset + _TISSUE_FROM_HU) < 0.2 * _share(unpadded > _TISSUE_FROM_HU)
+    if (has_air_in_hu and loses_body) or not highest - hu_offset > _TISSUE_FROM_HU:
+        raise InputError(
+            f"Taking {hu_offset:g} off would leave no tissue. Is the image in HU already? See --hu-offset."
+        )
 
 
 def _is_offset(unpadded: NDArray[Any]) -> bool:

@@ -1,20 +1,22 @@
 """Algorithm 1, for any denoiser."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 
 import torch
 from torch import Tensor
 
 from clearcone.settings import Settings
-from clearcone.translators.fgdm.diffusion import low_pass, step_back
+from clearcone.translators.fgdm.diffusion import LAST_STEP, low_pass, step_back
 from clearcone.translators.fgdm.edges import high_pass, magnitude
 from clearcone.translators.translator import Translator
 
 Denoise = Callable[[Tensor, Tensor], Tensor]
 """Estimates the clean CT from a noisy image and its step."""
 
-_SEEDS_PER_SLICE = 2_654_435_761  # odd and large: torch reads only a seed's low 32 bits on the CPU
+_STREAM_STARTS, _STREAM_STRIDE = 2**18, 162_013  # the golden section keeps slices' starts far apart
 
 
 class FGDM(Translator):
@@ -40,12 +42,18 @@ class FGDM(Translator):
     def conditions(
         self, source: Tensor, settings: Settings, slice_numbers: Sequence[int], *, first_estimate: bool
     ) -> tuple[Tensor, ...]:
-        noise = source.new_empty(len(source), 1 if first_estimate else settings.steps, *source.shape[-2:])
-        generator = torch.Generator(source.device)
-        for slice_noise, number in zip(noise, slice_numbers, strict=True):
-            slice_noise.normal_(generator=generator.manual_seed(settings.seed + number * _SEEDS_PER_SLICE))
+        shape = (1 if first_estimate else settings.steps, *source.shape[-2:])
+        stream = _noise_stream(settings.seed, LAST_STEP * math.prod(shape[1:]), source.device)
+        starts = (number * _STREAM_STRIDE % _STREAM_STARTS for number in slice_numbers)
+        noise = torch.stack([stream[start : start + math.prod(shape)].view(shape) for start in starts])
         one = source.new_ones(1, 1, 1, 1)
         return one * float(settings.eta), one * settings.steps, noise
 
     def edges(self, source: Tensor, settings: Settings) -> Tensor:
         return magnitude(high_pass(source, float(settings.eta)))
+
+
+@lru_cache(4)
+def _noise_stream(seed: int, length: int, device: torch.device) -> Tensor:
+    """Each slice reads from its own start. It is drawn on the CPU, so that a seed means the same on every device."""
+    return torch.randn(length + _STREAM_STARTS, generator=torch.Generator().manual_seed(seed)).to(device)

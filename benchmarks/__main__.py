@@ -1,0 +1,76 @@
+"""Times every feature through every door, and prints Markdown tables. Run it on an idle machine."""
+
+import argparse
+import os
+import tempfile
+from collections import defaultdict
+from collections.abc import Mapping
+from pathlib import Path
+
+import torch
+
+from benchmarks import doors
+from benchmarks.inputs import Case, phantom_case, real_case
+from benchmarks.load import time_load
+from benchmarks.networks import time_networks
+from benchmarks.scaling import time_scaling
+from benchmarks.serving import running
+from benchmarks.timing import Figures
+
+_DOORS = ("library", "command", "http", "slicer")
+_PARTS = (*_DOORS, "networks", "other-commands", "scaling", "load")
+_SMALL, _LARGE = (256, 20), (512, 100)
+
+
+def print_table(title: str, columns: Mapping[str, Figures]) -> None:
+    rows: dict[str, dict[str, str]] = defaultdict(dict)
+    for column, figures in columns.items():
+        for name, value in figures:
+            rows[name][column] = f"{value:,.0f}" if value >= 10 else f"{value:.3g}"
+    print(f"\n| {title} | {' | '.join(columns)} |\n|---{'|--:' * len(columns)}|")
+    for name, values in rows.items():
+        print(f"| {name} | {' | '.join(values.get(column, '') for column in columns)} |", flush=True)
+
+
+def time_doors(cases: list[Case], parts: list[str], study: Path | None, folder: Path) -> None:
+    with running(folder) as server:
+        for case in cases:
+            columns = {
+                "library": doors.time_library(case),
+                "command": doors.time_command(case, study),
+                "http": doors.time_http(case, server),
+            }
+            print_table(case.name, {door: figures for door, figures in columns.items() if door in parts})
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    parts_help = "By default all but translation, which is the library's alone and needs no server or elastix."
+    parser.add_argument("--parts", nargs="+", choices=(*_PARTS, "translation"), default=_PARTS, help=parts_help)
+    real_help = "A CBCT, and its planning CT if it has one, in place of a small and a large phantom. Can be repeated."
+    parser.add_argument("--case", nargs="+", action="append", type=lambda path: Path(path).resolve(), help=real_help)
+    parser.add_argument("--study", type=lambda path: Path(path).resolve(), help="The design study's folder.")
+    given = parser.parse_args()
+    gpu = torch.cuda.get_device_name() if torch.cuda.is_available() else "no GPU"
+    print(f"{os.cpu_count()} cores, {gpu}, torch {torch.__version__}. Milliseconds, unless a row has its own unit.")
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        phantoms = [phantom_case(folder, *size) for size in (_SMALL, _LARGE)]
+        cases = [real_case(*paths) for paths in given.case] if given.case else phantoms
+        single = {
+            "networks": time_networks(given.study),
+            "other-commands": doors.time_other_commands(phantoms[0]),
+            "scaling": time_scaling(folder),
+            "load": time_load(folder),
+        }
+        for part, figures in single.items():
+            if part in given.parts:
+                print_table(part.capitalize(), {"": figures})
+        if "translation" in given.parts:
+            print_table("Library", {case.name: doors.time_translation(case) for case in cases})
+        if set(_DOORS) & set(given.parts):
+            time_doors(cases, given.parts, given.study, folder)
+
+
+if __name__ == "__main__":
+    main()

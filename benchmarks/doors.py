@@ -1,0 +1,138 @@
+"""Every feature on one case, through the library, the command and HTTP."""
+
+import json
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+import requests
+import SimpleITK as sitk
+
+import clearcone
+from benchmarks.inputs import Case
+from benchmarks.serving import COMMAND, Server, checked, preview, start_job, wait_for
+from benchmarks.timing import Figures, median_ms, peak_mb
+from clearcone.assessment.patient import Patient, PlanningCT
+from clearcone.assessment.registration.register import Method
+from clearcone.assessment.tasks import TASKS, Request
+from clearcone.pipeline.model import load_model
+from clearcone.pipeline.translation import Output, Translation
+from clearcone.progress import silent
+from clearcone.settings import Settings
+
+_MODELS = ("fgdm", "stylenet")
+SLIDER, FIRST_ESTIMATE = "Slider move to the final slice", "Slider move to the first estimate"
+
+
+def time_translation(case: Case) -> Figures:
+    """The library's translation alone, from array to array."""
+    image, model = clearcone.read_volume(case.cbct), load_model()
+    translation, middle = Translation(image, model), [image.GetDepth() // 2]
+    yield SLIDER, median_ms(lambda: translation.slices(middle, Settings()))
+    yield FIRST_ESTIMATE, median_ms(lambda: translation.slices(middle, Settings(), Output.FIRST_ESTIMATE))
+    for name in _MODELS:
+        yield f"translate, {name}", median_ms(partial(clearcone.translate, image, name))
+
+
+def time_library(case: Case) -> Figures:
+    yield from time_translation(case)
+    image = clearcone.read_volume(case.cbct)
+
+    def write(name: str) -> None:
+        with _new_folder() as folder:
+            clearcone.write_volume(sitk.Cast(image, sitk.sitkInt16), folder / name, identity={"PatientPosition": "HFS"})
+
+    def assess(task: str) -> None:
+        patient = Patient(Translation(image, load_model()))
+        ct = clearcone.read_volume(case.ct) if case.ct and task != "inspect" else None
+        planning = PlanningCT(patient, ct, Method.DEFORMABLE, silent) if ct is not None else None
+        with _new_folder() as folder:
+            TASKS[task](Request(patient=patient, settings=Settings(), planning=planning), folder, silent)
+
+    for kind, name in (("NIfTI", "scan.nii.gz"), ("DICOM", "dicom")):
+        yield f"Write {kind}", median_ms(partial(write, name))
+        with _new_folder() as folder:
+            clearcone.write_volume(sitk.Cast(image, sitk.sitkInt16), folder / name, identity={"PatientPosition": "HFS"})
+            yield f"Read {kind}", median_ms(partial(clearcone.read_volume, folder / name))
+    for task in _tasks(case):
+        yield task, median_ms(partial(assess, task))
+
+
+def time_command(case: Case, study: Path | None) -> Figures:
+    """Each is a whole process."""
+    for name in _MODELS:
+        yield f"translate, {name}", command_ms(*COMMAND, "translate", case.cbct, "sct.nii.gz", "--model", name)
+    if study:
+        yield (
+            "translate, the study's script",
+            command_ms(sys.executable, study / "translate.py", case.cbct, "sct.nii.gz"),
+        )
+    with _new_folder() as folder:
+        yield "translate, peak MB", peak_mb([*COMMAND, "translate", case.cbct, folder / "sct.nii.gz"])
+    for task in _tasks(case):
+        ct = [] if task == "inspect" or not case.ct else ["--fill-from", case.ct] if task == "export" else [case.ct]
+        yield task, command_ms(*COMMAND, task, case.cbct, *ct)
+
+
+def time_other_commands(case: Case) -> Figures:
+    """Those that have no other door, on a case in a folder of its own."""
+    folder = case.cbct.parent
+    yield "--help", command_ms(*COMMAND, "--help")
+    yield "demo", command_ms(*COMMAND, "demo")
+    yield "commission --no-sweep", command_ms(*COMMAND, "commission", folder, "--no-sweep")
+    yield "prepare", command_ms(*COMMAND, "prepare", folder, "cache")
+    with _new_folder() as work:
+        (work / "cases").mkdir()
+        shutil.copytree(folder, work / "cases" / "phantom")
+        yield "evaluate --no-fid", command_ms(*COMMAND, "evaluate", work / "cases", "--no-fid")
+        subprocess.run([*COMMAND, "prepare", folder, work / "cache"], check=True, capture_output=True)
+        for kind in ("shading", "fgdm"):
+            yield f"train {kind}, 20 steps", command_ms(*COMMAND, "train", kind, work / "cache", "new", "--steps", 20)
+
+
+def time_http(case: Case, server: Server) -> Figures:
+    """Whole volumes count their upload and download."""
+
+    def infer(task: str, **parameters: str) -> None:
+        files = {"file": (case.cbct.name, case.cbct.read_bytes())}
+        checked(requests.post(f"{server.url}/infer/{task}", {"params": json.dumps(parameters)}, files=files))
+
+    for name in _MODELS:
+        yield f"translate, {name}", median_ms(partial(infer, name))
+    with server.session(case.cbct) as session:
+        move = partial(preview, session, slices=[requests.get(session).json()["size"][2] // 2])
+        move()
+        yield SLIDER, median_ms(move)
+        yield FIRST_ESTIMATE, median_ms(partial(move, output="first_estimate"))
+        jobs = [start_job(session) for _ in range(4)]
+        wait_for(lambda: requests.get(jobs[0]).json()["state"] != "queued")
+        yield f"{SLIDER}, while a volume job runs", median_ms(move)
+    with server.session(case.ct or case.cbct) as ct:
+        preview(ct, slices=[0])  # its own shading is then out of the way
+        for task in _tasks(case):
+            with_ct = {"ct": ct.rpartition("/")[2]} if case.ct and task != "inspect" else {}
+            yield task, median_ms(partial(infer, task, **with_ct))
+
+
+def command_ms(*words: object) -> float:
+    def run() -> None:
+        with _new_folder() as folder:
+            subprocess.run(list(map(str, words)), check=True, capture_output=True, cwd=folder)
+
+    return median_ms(run)
+
+
+def _tasks(case: Case) -> list[str]:
+    """With a planning CT, all but `inspect` register it first."""
+    return list(TASKS) if case.ct else ["inspect", "export"]
+
+
+@contextmanager
+def _new_folder() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as name:
+        yield Path(name)
