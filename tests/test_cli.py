@@ -42,6 +42,14 @@ def test_bad_input_gets_one_line_and_leaves_nothing(cbct_file, tmp_path, words, 
     assert sorted(tmp_path.iterdir()) == before
 
 
+def test_the_cbct_and_the_planning_ct_can_be_chosen_from_one_export(cbct, ct, tmp_path):
+    write_dicom(cbct, tmp_path / "export", SeriesNumber=4)
+    write_dicom(ct, tmp_path / "export", SeriesNumber=9)
+    words = "register export export --series 4 --ct-series 9 --registration none"
+    run_command(*words.split(), cwd=tmp_path, check=True)
+    assert np.array_equal(voxels(clearcone.read_volume(tmp_path / "registration/registered_ct.nii.gz")), voxels(ct))
+
+
 def test_the_demo_lowers_the_error_and_writes_its_picture(tmp_path):
     done = run_command("demo", cwd=tmp_path)
     before_hu, after_hu = map(float, re.findall(r"([\d.]+) HU", done.stdout))

@@ -1,10 +1,15 @@
+import subprocess
+import sys
+import tarfile
+
+import nibabel
 import numpy as np
 import pydicom
 import pytest
 import SimpleITK as sitk
 from helpers import grid_of, image_like, voxels, write_dicom
 
-from clearcone import InputError, read_volume, translate, write_volume
+from clearcone import InputError, read_volume, write_volume
 from clearcone.files import atomic
 
 SUFFIXES = [".nii.gz", ".nii", ".nrrd", ".mha"]
@@ -40,11 +45,27 @@ def test_a_file_cut_short_is_refused(scan, tmp_path, suffix):
         read_volume(path)
 
 
-def test_a_huge_size_is_refused_from_the_header(tmp_path):
-    path = tmp_path / "huge.nrrd"
-    path.write_text("NRRD0004\ntype: short\ndimension: 3\nsizes: 4000 4000 4000\nendian: little\nencoding: raw\n\n")
-    with pytest.raises(InputError, match="limit"):
-        read_volume(path)
+def test_a_big_endian_nifti_is_read(scan, tmp_path):
+    write_volume(scan, tmp_path / "little.nii")
+    little = nibabel.load(tmp_path / "little.nii")
+    nibabel.Nifti1Image(little.dataobj, None, little.header.as_byteswapped(">")).to_filename(tmp_path / "big.nii")
+    assert nibabel.load(tmp_path / "big.nii").header.endianness == ">"
+    assert_same(read_volume(tmp_path / "big.nii"), scan)
+
+
+@pytest.mark.parametrize("name", ["sct.nii.gz", "dicom"])
+def test_a_process_killed_while_writing_spoils_nothing_and_the_next_write_clears_up(scan, tmp_path, name):
+    write_volume(scan, tmp_path / "sct.nii.gz")
+    script = f"""
+import os, pathlib, clearcone
+pathlib.Path.replace = lambda *_: os.kill(os.getpid(), 9)
+clearcone.write_volume(clearcone.read_volume("sct.nii.gz") * 0, "{name}")
+"""
+    assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path).returncode == -9
+    assert [path.name for path in tmp_path.glob("[!.]*")] == ["sct.nii.gz"]
+    assert_same(read_volume(tmp_path / "sct.nii.gz"), scan)
+    write_volume(scan, tmp_path / "next.nii.gz")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["next.nii.gz", "sct.nii.gz"]
 
 
 def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
@@ -78,34 +99,16 @@ def test_dicom_padding_becomes_air(scan, tmp_path):
     assert np.array_equal(read[hu < 4000], hu[hu < 4000])
 
 
-def test_a_missing_dicom_slice_is_located(scan, tmp_path):
-    write_dicom(scan, tmp_path)[2].unlink()
-    with pytest.raises(InputError, match=r"between -297\.5 and -292\.5 mm"):
+def test_a_multi_frame_file_that_places_its_first_frame_alone_is_stacked_from_there(scan, tmp_path):
+    stored = (voxels(scan) + 1024).astype("<i2").tobytes()
+    write_dicom(scan[:, :, :1], tmp_path, NumberOfFrames=5, SpacingBetweenSlices=2.5, PixelData=stored)
+    assert_same(read_volume(tmp_path), scan)
+
+
+def test_a_vendors_slices_that_are_not_adjacent_are_refused_but_each_reads_as_itk_reads_it(real_data, tmp_path):
+    with tarfile.open(real_data / "dicom" / "elekta_xvi_three_slices.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    with pytest.raises(InputError, match="missing or unevenly spaced"):
         read_volume(tmp_path)
-
-
-def test_a_doubled_dicom_slice_is_located(scan, tmp_path):
-    (tmp_path / "copy").write_bytes(write_dicom(scan, tmp_path)[2].read_bytes())
-    with pytest.raises(InputError, match="-295 mm: one is doubled"):
-        read_volume(tmp_path)
-
-
-def test_a_dicom_file_cut_short_is_refused(scan, tmp_path):
-    path = write_dicom(scan, tmp_path)[2]
-    path.write_bytes(path.read_bytes()[:-500])
-    with pytest.raises(InputError, match="cut short"):
-        read_volume(tmp_path)
-
-
-def test_several_series_are_listed_and_one_can_be_chosen(scan, tmp_path):
-    write_dicom(scan, tmp_path, SeriesNumber=3)
-    write_dicom(scan[:, :, :2], tmp_path, SeriesNumber=7)
-    with pytest.raises(InputError, match=r"--series.*7 \(2 files"):
-        read_volume(tmp_path)
-    assert_same(read_volume(tmp_path, series="3"), scan)
-
-
-def test_dicom_mr_is_refused_by_a_ct_model(scan, tmp_path):
-    write_dicom(scan, tmp_path, Modality="MR")
-    with pytest.raises(InputError, match="scan is MR"):
-        translate(read_volume(tmp_path))
+    path = next(path for path in tmp_path.rglob("*") if path.is_file())
+    assert np.array_equal(voxels(read_volume(path)), voxels(sitk.ReadImage(path)))

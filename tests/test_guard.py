@@ -30,10 +30,18 @@ def test_foreign_hosts_and_origins_are_refused():
     assert [status(LOCAL, origin=origin) for origin in origins] == [403, 403, 200, 200]
 
 
-@pytest.mark.parametrize("path", ["/model/fgdm", "/batch/infer/fgdm", "/infer/wsi/fgdm", "/proxy/dicom/x", "/reload"])
+@pytest.mark.parametrize(
+    "path", ["/model/fgdm", "/batch/infer/fgdm", "/infer/wsi/fgdm", "/proxy/dicom/x", "/reload", "/datastore/dataset"]
+)
 def test_monai_labels_unsafe_routes_are_closed(path):
     assert status(LOCAL, path) == 404
 
 
 def test_a_study_name_cannot_be_a_path():
     assert status(LOCAL, "/datastore/image?image=../scan") == 400
+
+
+def test_only_an_upload_may_be_large():
+    form, sizes = {"content-type": "multipart/form-data"}, [{"content-length": str(2**power)} for power in (30, 33)]
+    assert [status(LOCAL, "/session/", **form, **size) for size in sizes] == [200, 413]
+    assert status(LOCAL, "/session/", **sizes[0]) == status(LOCAL, "/session/a/jobs", **form, **sizes[0]) == 413
