@@ -109,12 +109,17 @@ def close_session(session_id: str) -> dict[str, Any]:
 
 @router.post("/session/{session_id}/preview")
 def preview(session_id: str, request: PreviewRequest) -> Response:
-    """Some slices as little-endian int16, in an array whose (k, j, i) shape is in the `X-Shape` header."""
+    """Some slices as little-endian int16. `X-Shape` is their (k, j, i) shape, and `X-Scale` how the scan was read."""
     bundle = _service().bundle(request.model)
     parameters = _service().parameters(bundle, request.model_extra or {})
-    voxels = _service().sessions.get(session_id).preview(bundle, parameters, request.slices)
-    shape = ",".join(map(str, voxels.shape))
-    return Response(voxels.astype("<i2", copy=False).tobytes(), media_type=_BYTES, headers={"X-Shape": shape})
+    session = _service().sessions.get(session_id)
+    voxels = session.preview(bundle, parameters, request.slices)
+    scale = session.prepare(bundle, parameters).future.result().scan.scale
+    headers = {
+        "X-Shape": ",".join(map(str, voxels.shape)),
+        "X-Scale": json.dumps({"hu_offset": scale.air - scale.result_air, "notes": scale.notes}),
+    }
+    return Response(voxels.astype("<i2", copy=False).tobytes(), media_type=_BYTES, headers=headers)
 
 
 @router.post("/session/{session_id}/jobs", status_code=HTTPStatus.ACCEPTED)
