@@ -1,0 +1,22 @@
+"""Failures that one sentence explains."""
+
+import logging
+
+
+class ExplainedError(Exception):
+    """Its text is for the user."""
+
+
+class UnreachableError(ExplainedError):
+    """The server does not answer, or does not let this client in."""
+
+
+class GoneError(ExplainedError):
+    """The server does not have what was asked for. A restart or an idle hour takes its uploads."""
+
+
+def explain(error: Exception) -> str:
+    if isinstance(error, ExplainedError):
+        return str(error)
+    logging.getLogger("ClearCone").error("ClearCone failed.", exc_info=error)
+    return "Something unforeseen went wrong. Slicer's error log has the cause."

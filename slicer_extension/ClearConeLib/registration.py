@@ -1,0 +1,55 @@
+"""A registration as nodes: the CT on the CBCT's grid, and a transform under which the CT itself lies there."""
+
+from __future__ import annotations
+
+import json
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+import slicer
+import vtk
+
+from ClearConeLib.comparison import Comparison
+from ClearConeLib.errors import ExplainedError
+from ClearConeLib.frames import PLACEMENT_ATTRIBUTE
+from ClearConeLib.grid import SWAP_LPS_RAS, Matrix
+from ClearConeLib.parameters import Role, chosen, set_chosen
+from ClearConeLib.results import Record, Result, add_beside
+from ClearConeLib.volumes import Node, Scan, new_volume, voxels_of
+
+
+def add_registration(comparison: Comparison, cbct: Scan, placement: Matrix, method: str) -> None:
+    """The server keeps a registration for all later settings, so most comparisons bring no new one."""
+    before = chosen(Role.REGISTERED_CT)
+    if before and chosen(Role.TRANSFORM) and np.array_equal(voxels_of(before), comparison.registered_ct):
+        return
+    volume = new_volume(f"registered CT ({method})", comparison.registered_ct, cbct.grid)
+    Result.add(volume, "registered CT", cbct, Record(cbct.checksum, registration=method))
+    set_chosen(Role.REGISTERED_CT, volume)
+    transform = _transform_node(comparison.transform, placement)
+    transform.SetName(f"registration ({method})")
+    add_beside(transform, cbct.node)
+    set_chosen(Role.TRANSFORM, transform)
+
+
+def _transform_node(registration: sitk.Transform, placement: Matrix) -> Node:
+    """The server saw the CT at its placement, which the node must undo to reach the CT's own frame."""
+    undo = SWAP_LPS_RAS @ np.linalg.inv(placement) @ SWAP_LPS_RAS
+    whole = sitk.CompositeTransform([sitk.AffineTransform(undo[:3, :3].ravel().tolist(), undo[:3, 3].tolist())])
+    whole.AddTransform(registration)
+    whole.FlattenTransform()
+    node, storage = slicer.vtkMRMLTransformNode(), slicer.vtkMRMLTransformStorageNode()
+    with tempfile.TemporaryDirectory(prefix="clearcone-") as folder:
+        storage.SetFileName(str(Path(folder, "registration.h5")))
+        sitk.WriteTransform(whole, storage.GetFileName())
+        if not storage.ReadData(node):
+            raise ExplainedError("Slicer cannot read the registration. Its error log has the cause.")
+    if node.IsLinear():  # as one matrix, so that the Transforms module can show and edit it
+        matrix = vtk.vtkMatrix4x4()
+        node.GetMatrixTransformToParent(matrix)
+        node = slicer.vtkMRMLLinearTransformNode()
+        node.SetMatrixTransformToParent(matrix)
+    node.SetAttribute(PLACEMENT_ATTRIBUTE, json.dumps(placement.tolist()))
+    return node

@@ -1,0 +1,58 @@
+"""Every name that the stand-in answers to, by the source that it was checked against. It refuses all others.
+
+Slicer: v5.8.1 and main of August 2026. CTK: 82cae57, which Slicer 5.8.1 builds, and master of July 2026.
+PythonQt: commontk's patched-9, in generated_cpp_511. Each Qt name is a Q_PROPERTY, a slot or a signal, or has a wrapper
+in the header given. Each name of Slicer's and CTK's own classes is a Q_PROPERTY, slot, signal or Q_INVOKABLE.
+"""
+
+CORE = "PythonQt: com_trolltech_qt_core*.h"
+GUI = "PythonQt: com_trolltech_qt_gui*.h"
+
+NAMES = {
+    "QObject": (CORE, "children"),
+    "QTimer": (CORE, "start stop isActive timeout()"),
+    "QSettings": (CORE, "value setValue"),
+    "QFile": (CORE, "exists open ReadOnly"),
+    "Qt": (CORE, "AlignCenter AlignVCenter"),
+    "QUiLoader": ("PythonQt: com_trolltech_qt_uitools0.h", "load"),
+    "QWidget": (GUI, "enabled styleSheet setVisible"),
+    "QBoxLayout": (GUI, "addWidget"),
+    "QLabel": (GUI, "text"),
+    "QLineEdit": (GUI, "text returnPressed()"),
+    "QAbstractButton": (GUI, "text checked click clicked() toggled(bool)"),
+    "QAbstractSlider": (GUI, "minimum maximum value valueChanged(int)"),
+    "QSpinBox": (GUI, "minimum maximum value valueChanged(int)"),
+    "QDoubleSpinBox": (GUI, "value valueChanged(double)"),
+    "QProgressBar": (GUI, "maximum value"),
+    "QComboBox": (GUI, "count currentIndex clear addItem itemData itemText findData activated(int)"),
+    "QTabWidget": (GUI, "setTabText"),
+    "QListWidget": (
+        GUI,
+        "count currentRow item clear addItems itemClicked(QListWidgetItem*) itemActivated(QListWidgetItem*)",
+    ),
+    "QListWidgetItem": (GUI, "text"),
+    "QTableWidget": (GUI, "rowCount item setItem"),
+    "QTableView": (GUI, "horizontalHeader"),
+    "QTableWidgetItem": (GUI, "text setText setTextAlignment"),
+    "QHeaderView": (GUI, "setSectionResizeMode Stretch"),
+    "QFileDialog": (GUI, "getExistingDirectory"),
+    "ctkCollapsibleButton": ("CTK: Libs/Widgets/ctkCollapsibleButton.h", "text collapsed"),
+    "ctkPathLineEdit": (
+        "CTK: Libs/Widgets/ctkPathLineEdit.h",
+        "currentPath nameFilters showHistoryButton currentPathChanged(QString)",
+    ),
+    "ctkDICOMDatabase": ("CTK: Libs/DICOM/Core/ctkDICOMDatabase.h", "instanceValue"),
+    "qMRMLNodeComboBox": (
+        "Slicer: Libs/MRML/Widgets/qMRMLNodeComboBox.h",
+        "nodeTypes showChildNodeTypes noneEnabled noneDisplay addEnabled removeEnabled addAttribute setMRMLScene "
+        "currentNode setCurrentNode nodeActivated(vtkMRMLNode*)",
+    ),
+    "qSlicerApplication": (
+        "Slicer: Base/QTGUI/qSlicerApplication.h, Base/QTCore/qSlicerCoreApplication.h",
+        "applicationLogic processEvents startupCompleted()",
+    ),
+    "qSlicerScriptedLoadableModule": (
+        "Slicer: Base/QTGUI/qSlicerScriptedLoadableModule.h",
+        "title categories contributors helpText acknowledgementText",
+    ),
+}
