@@ -34,6 +34,10 @@ def connection_advice(connection: Connection) -> Caption:
     return f"ClearCone {connection.catalogue.version}. Only voxels and their geometry are sent.", False
 
 
+def next_step(case: Case | None) -> str:
+    return "Ready." if case else "Choose the CBCT, and press the button."
+
+
 def about_sct(case: Case) -> Caption:
     node = chosen(Role.SCT)
     if not (sct := Result.of(node)):
@@ -51,17 +55,18 @@ def paper_range(model: Model, values: Mapping[str, Any]) -> Caption:
     return (f"Green is the paper's range: {listed}." if limits else ""), False
 
 
-def about_views(case: Case, view_count: int) -> Caption:
+def about_views(case: Case, are_open: bool) -> Caption:
     preview = case.previews.shown
-    if not view_count:
-        return "", False
+    if not are_open:
+        return "“Side by side” shows the linked views, in which the sliders work.", False
     if case.index_in_view is None:
         return (
             "The sliders preview only the CBCT's axial slices. Sagittal, coronal and tilted views show the whole "
             "volume as it was made. “Side by side” returns to axial."
         ), False
     if not preview:
-        return (f"{case.previews.progress.text}…" if case.previews.lane.is_busy else ""), False
+        is_waiting = case.previews.lane.is_busy
+        return (f"{case.previews.progress.text}…" if is_waiting else "Drag a slider to preview this slice."), False
     notes = [] if case.sct else preview.scale.notes
     text = "This slice is a preview, and cannot be saved. “Make synthetic CT” does the whole volume."
     return " ".join([text, *notes]), bool(notes)
@@ -82,9 +87,8 @@ def about_findings(case: Case) -> Caption:
         return ("Inspecting…" if is_running else "This synthetic CT has not been inspected."), not is_running
     if not sct.record.findings:
         return "Nothing was found: no cut body, no metal, and no spot removed or added.", False
-    return (
-        "Click a line with an arrow to go there." if any(one["position_mm"] for one in findings(case)) else ""
-    ), False
+    has_places = any(finding["position_mm"] for finding in sct.record.findings)
+    return ("Click a line with an arrow to go there." if has_places else ""), False
 
 
 def table_rows(case: Case) -> list[list[str]]:

@@ -41,9 +41,10 @@ class ErrorTable:
         self._comparison = comparison
         cbct_hu = np.maximum(np.subtract(cbct, hu_offset, dtype=np.float32), AIR_HU)  # padding counts as air
         before_hu, after_hu = comparison.errors_hu(cbct_hu), comparison.errors_hu(sct)
+        body, *tissues = comparison.tissues().items()
         self.rows = [
             Row(name, is_segment, members, _mae(before_hu[members]), _mae(after_hu[members]), _mean(after_hu[members]))
-            for is_segment, parts in ((False, list(comparison.tissues().items())), (True, segments))
+            for is_segment, parts in ((False, [body]), (True, segments), (False, tissues))
             for name, members in parts
         ]
 

@@ -43,14 +43,14 @@ class Form:
         self._ui, self._logic = ui, logic
         self._had_problem = False
 
-    def fill(self, preferences: Preferences, view_count: int) -> None:
+    def fill(self, preferences: Preferences, are_views_open: bool) -> None:
         for name, role in SELECTORS.items():
             if (selector := getattr(self._ui, name)).currentNode() is not chosen(role):
                 selector.setCurrentNode(chosen(role))
         self._server()
         self._task()
         self._settings()
-        self._views(view_count)
+        self._views(are_views_open)
         self._assessment()
         self._tolerances(preferences)
         self._buttons()
@@ -65,6 +65,7 @@ class Form:
     def _task(self) -> None:
         ui, case, message = self._ui, self._logic.case, self._logic.message
         is_busy = bool(case and case.task.is_busy)
+        ui.translateButton.setVisible(not is_busy)  # the progress takes its place, so that nothing below moves
         set_visible(is_busy, ui.progressBar, ui.cancelButton)
         if case and is_busy:
             share_done = case.progress.share_done
@@ -74,7 +75,7 @@ class Form:
         elif are_choices_unreadable():
             say(ui.messageLabel, _LATER_SCENE, is_warning=True)
         else:
-            say(ui.messageLabel, message.text, message.is_error)
+            say(ui.messageLabel, message.text or captions.next_step(case), message.is_error)
         self._caption(ui.sctLabel, captions.about_sct)
 
     def _settings(self) -> None:
@@ -100,7 +101,7 @@ class Form:
             ui.offsetBox, enabled=offset_hu is not None, **({} if offset_hu is None else {"value": round(offset_hu)})
         )
 
-    def _views(self, view_count: int) -> None:
+    def _views(self, are_views_open: bool) -> None:
         ui, case, model, now = self._ui, self._logic.case, self._logic.model, choices()
         shown = {output: _OUTPUTS[output] for output in (model.outputs if model else ["sct"])}
         if case and case.filled:
@@ -115,7 +116,7 @@ class Form:
         set_items(ui.besideCombo, beside, now.beside if now.beside in beside else "ct")
         set_items(ui.windowCombo, _WINDOWS, now.window)
         assign(ui.fadeSlider, value=round(100 * now.cbct_share))
-        self._caption(ui.viewsLabel, lambda case: captions.about_views(case, view_count))
+        self._caption(ui.viewsLabel, lambda case: captions.about_views(case, are_views_open))
 
     def _assessment(self) -> None:
         ui, case = self._ui, self._logic.case

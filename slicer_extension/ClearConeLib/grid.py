@@ -80,6 +80,10 @@ class Grid:
         """A view of (k, j, i) voxels whose first axis counts axial slices."""
         return np.moveaxis(voxels, 2 - self.slice_axis, 0)
 
+    def take_slice(self, voxels: NDArray[Any], index: int) -> NDArray[Any]:
+        """The voxels that belong on `of_slice(index)`."""
+        return np.take(voxels, [index], 2 - self.slice_axis)
+
     def of_slice(self, index: int) -> Grid:
         shape, shift = list(self.shape), np.eye(4)
         shape[2 - self.slice_axis], shift[self.slice_axis, 3] = 1, index

@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from ClearConeLib.case import Case
@@ -44,7 +43,7 @@ def sct_in_view(case: Case) -> NDArray[Any] | None:
     if not layer or not layer.is_sct or index is None:
         return None
     voxels = voxels_of(layer.node)
-    return np.take(voxels, [index], 2 - grid.slice_axis) if layer.index is None else voxels
+    return grid.take_slice(voxels, index) if layer.index is None else voxels
 
 
 def _result(case: Case) -> Layer | None:

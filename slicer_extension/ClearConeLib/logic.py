@@ -103,7 +103,8 @@ class Logic:
         """From now on, the slice in view follows the settings."""
         self._follow_scene()
         if self.case:
-            self.case.is_live, self.message = True, Message()
+            self.case.is_live = True
+            self.message = Message() if self.message.is_error else self.message
             self.case.previews.forget_wish()
         if self.connection.problem and not self.connection.lane.is_busy:
             self.connection.open(self.connection.server)

@@ -97,7 +97,7 @@ class Panel:
         self._on_item(ui.windowCombo, self.views.choose_window)
         self._on(ui.fadeSlider, "valueChanged(int)", lambda percent: set_choices(cbct_share=percent / 100))
         for signal in ("itemClicked(QListWidgetItem*)", "itemActivated(QListWidgetItem*)"):
-            self._on(ui.findingsList, signal, lambda _: self._go_to_finding())
+            self._on(ui.findingsList, signal, lambda _: self._go_to_finding(), opens_views=True)
 
     def _connect_preferences(self) -> None:
         ui = self.ui
@@ -113,7 +113,7 @@ class Panel:
             if self._is_drawing:
                 return
             try:
-                if opens_views and not self.views.count:
+                if opens_views and not self.views.are_open:
                     self._open_views()
                 action(*values)
             except ExplainedError as error:
@@ -128,7 +128,7 @@ class Panel:
     def _choose(self, role: Role, node: Node) -> None:
         cbct = chosen(Role.CBCT)
         self.logic.choose(role, node)
-        if chosen(Role.CBCT) is not cbct and self.views.count:
+        if chosen(Role.CBCT) is not cbct and self.views.are_open:
             self._open_views()
 
     def _set(self, name: str, value: Any) -> None:
@@ -186,10 +186,11 @@ class Panel:
 
     def _redraw(self) -> None:
         logic, views = self.logic, self.views
-        views.fit_new_layout()
         logic.update()
+        if logic.case:
+            views.zoom_if_new(logic.case.cbct)
         layers = layers_of(logic.case) if logic.case else []
         views.show(layers)
-        self._form.fill(self._preferences, views.count)
+        self._form.fill(self._preferences, views.are_open)
         shown = (layer.node for layer in layers)
         self._watch.only([slicer.mrmlScene, parameter_node(), layout_node(), *map(chosen, Role), *shown, *views.nodes])

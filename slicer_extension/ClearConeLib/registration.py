@@ -11,24 +11,26 @@ import SimpleITK as sitk
 import slicer
 import vtk
 
+from ClearConeLib import frames
+from ClearConeLib.case import Case
 from ClearConeLib.comparison import Comparison
 from ClearConeLib.errors import ExplainedError
-from ClearConeLib.frames import PLACEMENT_ATTRIBUTE
 from ClearConeLib.grid import SWAP_LPS_RAS, Matrix
 from ClearConeLib.parameters import Role, chosen, set_chosen
+from ClearConeLib.reference import Planning
 from ClearConeLib.results import Record, Result, add_beside
-from ClearConeLib.volumes import Node, Scan, new_volume, voxels_of
+from ClearConeLib.volumes import Node, new_volume, voxels_of
 
 
-def add_registration(comparison: Comparison, cbct: Scan, placement: Matrix, method: str) -> None:
+def add_registration(case: Case, comparison: Comparison, planning: Planning) -> None:
     """The server keeps a registration for all later settings, so most comparisons bring no new one."""
-    before = chosen(Role.REGISTERED_CT)
-    if before and chosen(Role.TRANSFORM) and np.array_equal(voxels_of(before), comparison.registered_ct):
+    before, cbct, method = case.registered_ct, case.cbct, planning.method
+    if before and chosen(Role.TRANSFORM) and np.array_equal(voxels_of(before.node), comparison.registered_ct):
         return
     volume = new_volume(f"registered CT ({method})", comparison.registered_ct, cbct.grid)
     Result.add(volume, "registered CT", cbct, Record(cbct.checksum, registration=method))
     set_chosen(Role.REGISTERED_CT, volume)
-    transform = _transform_node(comparison.transform, placement)
+    transform = _transform_node(comparison.transform, frames.placement(planning.ct.node, cbct.node))
     transform.SetName(f"registration ({method})")
     add_beside(transform, cbct.node)
     set_chosen(Role.TRANSFORM, transform)
@@ -51,5 +53,5 @@ def _transform_node(registration: sitk.Transform, placement: Matrix) -> Node:
         node.GetMatrixTransformToParent(matrix)
         node = slicer.vtkMRMLLinearTransformNode()
         node.SetMatrixTransformToParent(matrix)
-    node.SetAttribute(PLACEMENT_ATTRIBUTE, json.dumps(placement.tolist()))
+    node.SetAttribute(frames.PLACEMENT_ATTRIBUTE, json.dumps(placement.tolist()))
     return node

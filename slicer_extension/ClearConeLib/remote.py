@@ -25,6 +25,10 @@ class Remote:
         self.server, self.cbct = server, cbct
         self._uploads: list[Upload] = []
 
+    @property
+    def is_sending(self) -> bool:
+        return any(upload.is_sending for upload in self._uploads)
+
     async def slices(self, settings: Settings, indices: Sequence[int], output: str, progress: Progress) -> Slices:
         async def ask(session: str, request: Mapping[str, Any]) -> Slices:
             return await in_thread(self.server.slices, session, {**request, "slices": indices, "output": output})

@@ -72,7 +72,7 @@ class Result:
         """Why this is no longer what its record says, or nothing."""
         if self.cbct is not cbct.node or self.record.cbct_checksum != cbct.checksum:
             return "The CBCT has changed since this synthetic CT was made. Make it again."
-        if not self.node.GetImageData() or (scan := Scan.of(self.node)).checksum != self.record.checksum:
+        if self.node.GetImageData() is None or (scan := Scan.of(self.node)).checksum != self.record.checksum:
             return "This synthetic CT has been edited. Make it again."
         if on_its_grid and scan.grid != cbct.grid:
             return "This synthetic CT no longer lies on the CBCT. Make it again."

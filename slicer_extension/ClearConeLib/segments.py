@@ -24,7 +24,7 @@ def version_of(segmentation: Node, cbct: Node) -> list[Any]:
     version: list[Any] = [segmentation.GetID()]
     for segment in map(segments.GetSegment, segments.GetSegmentIDs()):
         source = segment.GetRepresentation(segments.GetSourceRepresentationName())
-        version += [segment.GetName(), source and source.GetMTime()]
+        version += [segment.GetName(), None if source is None else source.GetMTime()]
     for parent in (segmentation.GetParentTransformNode(), cbct.GetParentTransformNode()):
         version.append(parent and (parent.GetID(), parent.GetTransformToWorldMTime()))
     return version

@@ -22,7 +22,8 @@ class Settings:
 
     @property
     def has_first_estimate(self) -> bool:
-        return self.values.get("steps", 1) > 1
+        """Only a diffusion model, which alone takes a seed, is quicker after one step."""
+        return "seed" in self.values and self.values.get("steps", 1) > 1
 
     def style_scan(self) -> Scan | None:
         if "style_from" not in self.values:

@@ -5,6 +5,7 @@ Comparisons, reports and exports take their settings from the finished volume's 
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -13,7 +14,6 @@ from ClearConeLib.background import in_thread, pause
 from ClearConeLib.case import Case
 from ClearConeLib.comparison import Comparison, Site
 from ClearConeLib.errors import ExplainedError
-from ClearConeLib.frames import placement
 from ClearConeLib.identity import attribute_of, identity_of, with_identity
 from ClearConeLib.parameters import Role, set_choices, set_chosen, set_values
 from ClearConeLib.reference import Planning
@@ -46,7 +46,7 @@ async def compare(case: Case, site: Site) -> str:
     archive = await _run(case, "compare", sct.settings, planning, **asdict(site))
     await sct.check_is_in(archive)
     comparison = await in_thread(Comparison, archive, case.cbct.grid, sct.settings, site)
-    add_registration(comparison, case.cbct, placement(planning.ct.node, case.cbct.node), planning.method)
+    add_registration(case, comparison, planning)
     case.reference.comparison = comparison
     return "The planning CT is registered and compared." + _if_patients_differ(case, planning)
 
@@ -56,12 +56,9 @@ async def tune(case: Case, settings: Settings) -> str:
     best = (await _run(case, "tune", settings, Planning.chosen(case.cbct))).figures["best"]
     if not best:
         raise ExplainedError("No pair of η and T̃ keeps enough of this patient's anatomy, so the sliders stay.")
-    set_choices(model=settings.model)
-    set_values(eta=best["eta"], steps=best["steps"])
-    return (
-        f"The sliders are set to η {best['eta']:g} and T̃ {best['steps']}, which keep "
-        f"{best['lesions_kept_percent']:.0f}% of small lesions' contrast."
-    )
+    set_choices(model=settings.model, shown="sct")
+    set_values(**{name: best[name] for name in ("eta", "steps") if name in settings.values})
+    return f"The sliders are set. There, small lesions keep {best['lesions_kept_percent']:.0f}% of their contrast."
 
 
 async def fill(case: Case) -> str:
@@ -107,13 +104,7 @@ async def export_dicom(case: Case, parent: Path) -> str:
         for number, file in enumerate(archive.read_folder("dicom"), 1)
     )
     folder = await in_thread(save_in_new_folder, parent, "dicom", files)
-    cautions = {
-        " It names no patient, and says head first, supine: the CBCT did not come from DICOM.": not identity,
-        " It has a new frame of reference: the CBCT has been moved.": identity
-        and "FrameOfReferenceUID" not in identity,
-        " It lies where the CBCT does without its parent transform.": case.cbct.node.GetParentTransformNode(),
-    }
-    return f"The DICOM series is in {folder}." + "".join(text for text, applies in cautions.items() if applies)
+    return " ".join([f"The DICOM series is in {folder}.", *_export_cautions(case, identity)])
 
 
 async def _run(case: Case, task: str, settings: Settings, planning: Planning | None, **options: object) -> Archive:
@@ -125,3 +116,14 @@ async def _run(case: Case, task: str, settings: Settings, planning: Planning | N
 def _if_patients_differ(case: Case, planning: Planning) -> str:
     patients = {attribute_of(scan.node, "PatientID") for scan in (case.cbct, planning.ct)} - {""}
     return " Take care: its patient ID is not the CBCT's." if len(patients) > 1 else ""
+
+
+def _export_cautions(case: Case, identity: Mapping[str, str]) -> Iterator[str]:
+    if not identity:
+        yield "It names no patient, as the CBCT did not come from DICOM."
+    elif "FrameOfReferenceUID" not in identity:
+        yield "It has a new frame of reference, as the CBCT does not lie where its files put it."
+    if "PatientPosition" not in identity:
+        yield "It says head first, supine, as the CBCT states no position."
+    if case.cbct.node.GetParentTransformNode():
+        yield "It lies where the CBCT does without its parent transform."

@@ -44,7 +44,7 @@ class Scan:
     @classmethod
     def of(cls, node: Node) -> Scan:
         image = node.GetImageData()
-        if not image or not image.GetPointData().GetScalars() or image.GetNumberOfScalarComponents() != 1:
+        if image is None or image.GetPointData().GetScalars() is None or image.GetNumberOfScalarComponents() != 1:
             raise ExplainedError(f"“{node.GetName()}” holds no greyscale image.")
         grid = grid_of(node)
         version = (image.GetMTime(), grid.is_left_handed)  # VTK never gives out the same time twice

@@ -18,7 +18,7 @@ from PySide6 import QtCore, QtGui, QtWidgets
 from standin import application, mrml
 from standin.user import User
 
-PANEL_PX = (440, 860)
+PANEL_PX = (440, 920)
 BAR_PX = 22
 FOOTNOTE = (
     "Drawn by a stand-in, not by the 3D Slicer application. "
@@ -67,7 +67,8 @@ def shoot(user, path):
     """The views are stacked to fit a page. In Slicer they are side by side."""
     window = user.panel.widget.real.window()
     window.setFixedSize(*PANEL_PX)
-    QtWidgets.QApplication.sendPostedEvents()
+    for _ in range(3):  # nested layouts settle one by one
+        QtWidgets.QApplication.sendPostedEvents()
     views = [picture_of(logic) for logic in user.panel.views.logics]
     views = [view.scaledToHeight(PANEL_PX[1] // len(views), QtCore.Qt.SmoothTransformation) for view in views]
     page = QtGui.QPixmap(PANEL_PX[0] + max((view.width() for view in views), default=0), PANEL_PX[1] + 34)
@@ -78,7 +79,7 @@ def shoot(user, path):
             painter.drawPixmap(PANEL_PX[0], number * view.height(), view)
         painter.drawText(QtCore.QRect(6, PANEL_PX[1], page.width() - 6, 34), QtCore.Qt.TextWordWrap, FOOTNOTE)
     page.save(str(path))
-    Image.open(path).convert("RGB").quantize(128, dither=Image.Dither.NONE).save(path, optimize=True)
+    Image.open(path).convert("RGB").quantize(256, dither=Image.Dither.NONE).save(path, optimize=True)
     print(path.name, user.titles(), user.messageLabel.text(), flush=True)
 
 
@@ -97,7 +98,7 @@ def walk_through(user, cbct, ct, folder):
 
     user.pick(user.cbctSelector, cbct)
     step("start")
-    user.click(user.translateButton, until=lambda: user.progressBar.value() > 30)
+    user.click(user.translateButton, until=lambda: "Unfinished" in user.titles())
     step("streaming")
     user.wait()
     step("finished")
@@ -125,9 +126,12 @@ def walk_through(user, cbct, ct, folder):
     user.tabs.setCurrentIndex(2)
     user.select(user.besideCombo, "Planning CT")
     user.click(user.fillButton)
+    for view in user.panel.views.slice_nodes:
+        view.SetFieldOfView(420, 420, 1)
     step("filled")
     user.tabs.setCurrentIndex(0)
     user.pick(user.sctSelector, user.sctSelector.currentNode())
+    user.click(user.viewsButton)
     user.select(user.besideCombo, "Expected error")
     user.click_finding(user.findingsList.count() - 1)
     step("findings")

@@ -65,7 +65,8 @@ def rendered(slice_logic):
     blend.Update()
     image = blend.GetOutput()
     width, height, _ = image.GetDimensions()
-    return vtk_to_numpy(image.GetPointData().GetScalars()).reshape(height, width, -1)[::-1, :, :3].copy()
+    rgba = vtk_to_numpy(image.GetPointData().GetScalars()).reshape(height, width, -1)[::-1]
+    return rgba[..., :3] * (rgba[..., 3:] > 0)
 
 
 def add_volume(image, name):
