@@ -135,7 +135,7 @@ class Server:
             raise UnreachableError(
                 f"No secure connection to {url.netloc}. Check that it speaks HTTPS, with a trusted certificate."
             ) from error
-        except (OSError, HTTPException) as error:
+        except (OSError, HTTPException, UnicodeError) as error:
             raise UnreachableError(
                 f"No answer from {url.netloc}. Start the server with “clearcone serve”, or check the address."
             ) from error

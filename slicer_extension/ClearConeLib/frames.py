@@ -25,6 +25,13 @@ def between(source: Node, target: Node) -> Any:
     return transform
 
 
+def as_matrix(transform: Any) -> Matrix | None:
+    """None unless all of its parts are linear."""
+    linear = vtk.vtkTransform()
+    is_linear = slicer.vtkMRMLTransformNode.IsGeneralTransformLinear(transform, linear)
+    return slicer.util.arrayFromVTKMatrix(linear.GetMatrix()) if is_linear else None
+
+
 def before_registration(node: Node, cbct: Node) -> Any:
     """From a node's frame to the CBCT's, without a registration made here, which would otherwise count twice."""
     parent = node.GetParentTransformNode()
@@ -37,12 +44,10 @@ def before_registration(node: Node, cbct: Node) -> Any:
 
 def placement(ct: Node, cbct: Node) -> Matrix:
     """From the CT's frame to the CBCT's, as the views show them before a registration."""
-    linear = vtk.vtkTransform()
-    if slicer.vtkMRMLTransformNode.IsGeneralTransformLinear(before_registration(ct, cbct), linear):
-        matrix = slicer.util.arrayFromVTKMatrix(linear.GetMatrix())
-        if not grid_of(ct).moved(matrix).is_sheared:
-            return matrix
-    raise ExplainedError("A transform bends or shears the planning CT against the CBCT. Remove it, or resample the CT.")
+    matrix = as_matrix(before_registration(ct, cbct))
+    if matrix is None or grid_of(ct).moved(matrix).is_sheared:
+        raise ExplainedError("A transform bends or shears the planning CT against the CBCT. Resample the CT first.")
+    return matrix
 
 
 def placed(ct: Node, cbct: Node) -> Scan:

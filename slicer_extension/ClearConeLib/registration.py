@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 import slicer
-import vtk
 
 from ClearConeLib import frames
 from ClearConeLib.case import Case
@@ -30,13 +29,13 @@ def add_registration(case: Case, comparison: Comparison, planning: Planning) -> 
     volume = new_volume(f"registered CT ({method})", comparison.registered_ct, cbct.grid)
     Result.add(volume, "registered CT", cbct, Record(cbct.checksum, registration=method))
     set_chosen(Role.REGISTERED_CT, volume)
-    transform = _transform_node(comparison.transform, frames.placement(planning.ct.node, cbct.node))
+    transform = transform_node(comparison.transform, frames.placement(planning.ct.node, cbct.node))
     transform.SetName(f"registration ({method})")
     add_beside(transform, cbct.node)
     set_chosen(Role.TRANSFORM, transform)
 
 
-def _transform_node(registration: sitk.Transform, placement: Matrix) -> Node:
+def transform_node(registration: sitk.Transform, placement: Matrix) -> Node:
     """The server saw the CT at its placement, which the node must undo to reach the CT's own frame."""
     undo = SWAP_LPS_RAS @ np.linalg.inv(placement) @ SWAP_LPS_RAS
     whole = sitk.CompositeTransform([sitk.AffineTransform(undo[:3, :3].ravel().tolist(), undo[:3, 3].tolist())])
@@ -48,10 +47,8 @@ def _transform_node(registration: sitk.Transform, placement: Matrix) -> Node:
         sitk.WriteTransform(whole, storage.GetFileName())
         if not storage.ReadData(node):
             raise ExplainedError("Slicer cannot read the registration. Its error log has the cause.")
-    if node.IsLinear():  # as one matrix, so that the Transforms module can show and edit it
-        matrix = vtk.vtkMatrix4x4()
-        node.GetMatrixTransformToParent(matrix)
-        node = slicer.vtkMRMLLinearTransformNode()
-        node.SetMatrixTransformToParent(matrix)
+    if (matrix := frames.as_matrix(node.GetTransformToParent())) is not None:
+        node = slicer.vtkMRMLLinearTransformNode()  # one matrix, which the Transforms module can show and edit
+        node.SetMatrixTransformToParent(slicer.util.vtkMatrixFromArray(matrix))
     node.SetAttribute(frames.PLACEMENT_ATTRIBUTE, json.dumps(placement.tolist()))
     return node

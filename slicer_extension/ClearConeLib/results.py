@@ -88,7 +88,7 @@ class Result:
 def add_beside(node: Node, cbct: Node) -> None:
     """Into the scene, under the CBCT's parent transform, and with its patient and study."""
     scene = slicer.mrmlScene
-    node.SetName(scene.GetUniqueNameByString(f"{cbct.GetName()} {node.GetName()}"))
+    node.SetName(scene.GenerateUniqueName(f"{cbct.GetName()} {node.GetName()}"))
     scene.AddNode(node)
     node.CreateDefaultDisplayNodes()
     node.SetNodeReferenceID(SOURCE_ROLE, cbct.GetID())

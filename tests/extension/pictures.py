@@ -141,15 +141,15 @@ def walk_through(user, cbct, ct, folder):
 
 
 def main(url, cbct_path, ct_path, folder):
-    scene = mrml.Scene()
     with tempfile.TemporaryDirectory() as settings:
+        scene = mrml.Scene(settings)
         application.install(scene.application_logic, Path(settings, "Slicer.ini"))
         application.remember_server(url)
         widget = application.open_module()
         cbct, ct = mrml.add_volume(sitk.ReadImage(cbct_path), "CBCT"), mrml.add_volume(sitk.ReadImage(ct_path), "CT")
         walk_through(User(widget.panel), cbct, ct, Path(folder))
         widget.cleanup()
-    scene.close()
+        scene.close()
 
 
 if __name__ == "__main__":

@@ -1,8 +1,10 @@
 """Every name that the stand-in answers to, by the source that it was checked against. It refuses all others.
 
 Slicer: v5.8.1 and main of August 2026. CTK: 82cae57, which Slicer 5.8.1 builds, and master of July 2026.
-PythonQt: commontk's patched-9, in generated_cpp_511. Each Qt name is a Q_PROPERTY, a slot or a signal, or has a wrapper
-in the header given. Each name of Slicer's and CTK's own classes is a Q_PROPERTY, slot, signal or Q_INVOKABLE.
+PythonQt: commontk's patched-9, in generated_cpp_511. Each Qt name is a Q_PROPERTY, Q_ENUM, slot or signal, or has a
+wrapper in the header given. Each name of Slicer's and CTK's own classes is a Q_PROPERTY, slot, signal or Q_INVOKABLE.
+
+MRML and `slicer.util` are real here, in release 5.12. Their names were also looked up in v5.8.1's headers and util.py.
 """
 
 CORE = "PythonQt: com_trolltech_qt_core*.h"
@@ -10,6 +12,7 @@ GUI = "PythonQt: com_trolltech_qt_gui*.h"
 
 NAMES = {
     "QObject": (CORE, "children"),
+    "QCoreApplication": (CORE, "processEvents"),
     "QTimer": (CORE, "start stop isActive timeout()"),
     "QSettings": (CORE, "value setValue"),
     "QFile": (CORE, "exists open ReadOnly"),
@@ -36,7 +39,7 @@ NAMES = {
     "QTableWidgetItem": (GUI, "text setText setTextAlignment"),
     "QHeaderView": (GUI, "setSectionResizeMode Stretch"),
     "QFileDialog": (GUI, "getExistingDirectory"),
-    "ctkCollapsibleButton": ("CTK: Libs/Widgets/ctkCollapsibleButton.h", "text collapsed"),
+    "ctkCollapsibleButton": ("CTK: Libs/Widgets/ctkCollapsibleButton.h, a QAbstractButton", "collapsed text"),
     "ctkPathLineEdit": (
         "CTK: Libs/Widgets/ctkPathLineEdit.h",
         "currentPath nameFilters showHistoryButton currentPathChanged(QString)",
@@ -49,7 +52,7 @@ NAMES = {
     ),
     "qSlicerApplication": (
         "Slicer: Base/QTGUI/qSlicerApplication.h, Base/QTCore/qSlicerCoreApplication.h",
-        "applicationLogic processEvents startupCompleted()",
+        "applicationLogic startupCompleted()",
     ),
     "qSlicerScriptedLoadableModule": (
         "Slicer: Base/QTGUI/qSlicerScriptedLoadableModule.h",

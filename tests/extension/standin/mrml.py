@@ -12,8 +12,12 @@ _CORNER_INDICES = ((0, 0, 0), (1, 0, 0), (0, 1, 0), (0, 0, 1))
 
 
 class Scene:
-    def __init__(self):
+    def __init__(self, cache_folder):
         self.scene = slicer.mrmlScene = slicer.vtkMRMLScene()
+        cache, files = slicer.vtkCacheManager(), slicer.vtkDataIOManager()  # where a saved scene is unpacked
+        cache.SetRemoteCacheDirectory(str(cache_folder))
+        files.SetCacheManager(cache)
+        self.scene.SetDataIOManager(files)
         self.application_logic = slicer.vtkSlicerApplicationLogic()
         self._slice_logics = vtk.vtkCollection()
         self.application_logic.SetSliceLogics(self._slice_logics)

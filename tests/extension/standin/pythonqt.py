@@ -13,7 +13,7 @@ class Wrapped:
         object.__setattr__(self, "real", target)  # for tests, which act as the user
 
     def __getattr__(self, name):
-        if name == "name":  # CTK gives it to every QObject
+        if name == "name":  # PythonQtClassInfo.cpp gives it to every QObject
             return self.real.objectName()
         self._check(name)
         return self.real.property(name) if self._property(name) else wrap(getattr(self.real, name))

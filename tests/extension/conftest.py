@@ -1,0 +1,101 @@
+import sys
+
+import pytest
+import slicer
+from driving import Driver
+from helpers import COMMAND
+from relay import Relay
+from standin import mrml
+from test_server import running
+
+from ClearConeLib.client import Server
+
+
+@pytest.fixture(scope="session")
+def server_url(tmp_path_factory):
+    with running([*COMMAND, "serve"], tmp_path_factory.mktemp("slicer-server")) as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def world(tmp_path_factory):
+    world = mrml.Scene(tmp_path_factory.mktemp("cache"))
+    yield world
+    world.close()
+
+
+@pytest.fixture
+def scene(world, capfd):
+    slicer.mrmlScene = world.scene
+    yield world.scene
+    world.scene.Clear(False)
+    assert [line for line in capfd.readouterr().err.splitlines() if "ERR|" in line or "WARN|" in line] == []
+
+
+@pytest.fixture
+def relay(server_url):
+    relay = Relay(server_url)
+    yield relay
+    relay.close()
+
+
+@pytest.fixture
+def logic(scene, relay):
+    logic = Driver()
+    logic.connect(Server(relay.url))
+    logic.settle()
+    yield logic
+    logic.close()
+    while logic.is_busy:
+        relay.gate.set()
+        logic.wait(0.01)
+
+
+@pytest.fixture(scope="session")
+def small_pair(cbct, ct):
+    """A corner of the phantom, with skin, in pixels that are not square."""
+    return [image[90:210:2, 130:220, :5] for image in (cbct, ct)]
+
+
+@pytest.fixture
+def cbct_node(scene, small_pair):
+    return mrml.add_volume(small_pair[0], "Doe^Jane CBCT")
+
+
+@pytest.fixture
+def ct_node(scene, small_pair):
+    return mrml.add_volume(small_pair[1], "Doe^Jane CT")
+
+
+@pytest.fixture(scope="session")
+def application(world, tmp_path_factory):
+    application = pytest.importorskip("standin.application", reason="Qt does not load here", exc_type=ImportError)
+    application.install(world.application_logic, tmp_path_factory.mktemp("settings") / "Slicer.ini")
+    return application
+
+
+@pytest.fixture
+def open_panel(application, scene, relay, monkeypatch):
+    from standin.user import User
+
+    widgets, raised = [], []
+    monkeypatch.setattr(sys, "excepthook", lambda _kind, error, _trace: raised.append(error))  # Qt swallows them
+
+    def open_panel():
+        widgets.append(application.open_module())
+        user = User(widgets[-1].panel)
+        user.wait()
+        return user
+
+    application.remember_server(relay.url)
+    yield open_panel
+    for widget in widgets:
+        widget.cleanup()
+    scene.GetFirstNodeByClass("vtkMRMLLayoutNode").SetViewArrangement(slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView)
+    if raised:
+        raise raised[0]
+
+
+@pytest.fixture
+def user(open_panel):
+    return open_panel()

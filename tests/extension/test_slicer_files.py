@@ -1,0 +1,174 @@
+"""Exports, reports and saved scenes."""
+
+import csv
+import io
+import json
+import zipfile
+
+import numpy as np
+import pydicom
+import pytest
+import slicer
+from driving import array, ijk_to_world, reoriented, volumes
+from helpers import assert_equal_results, voxels, write_dicom
+from standin.mrml import add_segment, add_volume, ctkDICOMDatabase
+
+import clearcone
+from ClearConeLib.archive import Archive
+from ClearConeLib.client import Server
+from ClearConeLib.comparison import Site
+from ClearConeLib.parameters import Choices, Role, are_choices_unreadable, choices, chosen, from_text, parameter_node
+from ClearConeLib.results import Record
+from ClearConeLib.saving import save_in_new_folder
+
+PATIENT = {
+    "SpecificCharacterSet": "ISO_IR 192",
+    "PatientName": "Müller^Jane",
+    "PatientID": "ID-86420",
+    "PatientSex": "U",  # not valid, and common
+    "PatientPosition": "FFS",
+    "StudyInstanceUID": "1.2.826.0.1.97531",
+    "FrameOfReferenceUID": "1.2.826.0.1.86420",
+}
+
+
+@pytest.fixture
+def dicom_cbct(cbct_node, small_pair, tmp_path_factory, monkeypatch):
+    paths = write_dicom(small_pair[0], tmp_path_factory.mktemp("dicom"), **PATIENT)
+    monkeypatch.setattr(slicer, "dicomDatabase", ctkDICOMDatabase(paths), raising=False)
+    cbct_node.SetAttribute("DICOM.instanceUIDs", " ".join(pydicom.dcmread(path).SOPInstanceUID for path in paths))
+    return cbct_node
+
+
+def export(logic, parent):
+    before = set(parent.iterdir())
+    logic.export_dicom(parent)
+    logic.settle()
+    (folder,) = set(parent.iterdir()) - before
+    return clearcone.read_volume(folder), pydicom.dcmread(next(folder.iterdir()))
+
+
+def test_an_export_is_the_finished_volume_for_the_cbcts_patient_who_is_never_sent(logic, relay, dicom_cbct, tmp_path):
+    sct = logic.make_sct(dicom_cbct)
+    logic.change_settings(eta=90, steps=8)
+    image, header = export(logic, tmp_path)
+    assert_equal_results(voxels(image), array(sct))
+    assert np.allclose(ijk_to_world(add_volume(image, "read back")), ijk_to_world(dicom_cbct), atol=1e-3)
+    assert {keyword: str(header[keyword].value) for keyword in PATIENT} == PATIENT
+    assert "eta 10" in header.DerivationDescription
+    sent = b"".join(f"{one.path}{one.headers}".encode() + one.body for one in relay.passed)
+    assert [word for word in (b"Jane", b"86420", b"97531") if word in sent] == []
+
+
+def test_a_moved_cbct_does_not_lend_its_frame_of_reference(logic, dicom_cbct, tmp_path):
+    dicom_cbct.SetOrigin(np.add(dicom_cbct.GetOrigin(), (0, 0, 5)))
+    logic.make_sct(dicom_cbct)
+    _, header = export(logic, tmp_path)
+    assert header.PatientID == PATIENT["PatientID"] and header.FrameOfReferenceUID != PATIENT["FrameOfReferenceUID"]
+    assert "new frame of reference" in logic.message.text
+    dicom_cbct.SetAttribute("DICOM.instanceUIDs", "1.2.3")
+    logic.export_dicom(tmp_path)
+    logic.settle(error="not in Slicer's DICOM database")
+
+
+def test_the_filled_volume_is_exported_while_it_is_shown(logic, cbct_node, ct, tmp_path):
+    sct = logic.make_sct(cbct_node)
+    logic.choose(Role.PLANNING_CT, add_volume(ct, "CT"))
+    parameter_node().SetParameter("Choices", '{"format": 1, "registration": "none"}')
+    logic.fill()
+    logic.settle()
+    filled = chosen(Role.FILLED)
+    assert array(filled).size > 2 * array(sct).size
+    assert_equal_results(voxels(export(logic, tmp_path)[0]), array(filled))
+    assert "names no patient" in logic.message.text
+    corner = np.linalg.solve(ijk_to_world(filled), ijk_to_world(sct)[:, 3])[2::-1].round().astype(int)
+    assert array(filled)[*np.add(corner, (2, 45, 40))] == pytest.approx(array(sct)[2, 45, 40], abs=10)
+    logic.change_settings(eta=11)
+    assert_equal_results(voxels(export(logic, tmp_path)[0]), array(sct))
+
+
+def test_nothing_is_exported_if_the_server_now_gives_another_volume(logic, cbct_node, tmp_path):
+    logic.make_sct(cbct_node)
+    logic.case.sct.amended(model="fgdm-paper")  # as if the model had been replaced under its name
+    logic.export_dicom(tmp_path)
+    logic.settle(error="another volume than the one shown")
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_report_is_of_the_finished_volume_on_the_sites_terms(logic, scene, cbct_node, ct_node, tmp_path):
+    logic.make_sct(cbct_node)
+    logic.choose(Role.SEGMENTATION, segmentation := scene.AddNewNodeByClass("vtkMRMLSegmentationNode"))
+    add_segment(segmentation, ct_node, "=1+1", array(ct_node) > 0)
+    logic.compare_with(ct_node)
+    logic.change_settings(eta=50)
+    logic.save_report(Site({"mae_hu": 1}, "-1000,0\n0,1\n1000,1.5\n"), tmp_path)
+    logic.settle()
+    (folder,) = tmp_path.iterdir()
+    figures = json.loads((folder / "metrics.json").read_text())
+    assert "eta 10" in figures["derivation"] and not figures["passed"] and "site" in figures["density_table"]
+    body, segment, *_ = csv.DictReader((folder / "errors.csv").read_text("utf-8-sig").splitlines())
+    assert float(body["sct_mae_hu"]) == pytest.approx(figures["sct"]["mae_hu"], abs=0.1)
+    assert segment["region"] == "'=1+1" and "<html" in (folder / "report.html").read_text("utf-8")
+    logic.save_report(Site(), tmp_path / "missing")
+    logic.settle(error="Cannot write to")
+
+
+def test_saving_overwrites_nothing_and_leaves_nothing_half_done(tmp_path):
+    def failing():
+        yield "first", b""
+        raise ValueError
+
+    folders = [save_in_new_folder(tmp_path, "report", [("file", bytes([number]))]) for number in range(3)]
+    with pytest.raises(ValueError):
+        save_in_new_folder(tmp_path, "report", failing())
+    assert [(folder / "file").read_bytes()[0] for folder in folders] == [0, 1, 2]
+    assert set(tmp_path.iterdir()) == set(folders)
+
+
+def test_an_archive_gives_out_contents_and_no_paths():
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as files:
+        files.writestr("dicom/../../escaped", b"voxels")
+    assert list(Archive({}, content.getvalue()).read_folder("dicom")) == [b"voxels"]
+
+
+def test_a_saved_scene_brings_back_all_that_is_finished_and_nothing_else(logic, relay, scene, small_pair, tmp_path):
+    logic.connect(Server(relay.url, "the-secret-token"))
+    cbct, ct = (add_volume(reoriented(image, "LPI", 8), name) for image, name in zip(small_pair, "AB", strict=True))
+    logic.choose(Role.CBCT, cbct)
+    logic.change_settings(eta=17)
+    logic.make_sct()
+    logic.compare_with(ct)
+    logic.change_settings(eta=33)
+    logic.settle()
+    logic.translate()
+    logic.settle(lambda: logic.case.stream and logic.case.stream.volume.node)
+    before, path = choices(), tmp_path / "scene.mrb"
+    assert scene.WriteToMRB(str(path))
+    with zipfile.ZipFile(path) as files:
+        saved = b"".join(files.read(name) for name in files.namelist() if name.endswith(".mrml"))
+    assert [word for word in (b"secret", b"127.0.0.1", b"UNFINISHED", b"PREVIEW") if word in saved] == []
+
+    scene.Clear(False)
+    assert choices() == Choices() and scene.ReadFromMRB(str(path))
+    logic.settle()
+    assert choices() == before and len(volumes()) == 4
+    assert str(logic.case.sct.settings) == "fgdm, η 17, T̃ 4" and logic.case.registered_ct
+    (tmp_path / "out").mkdir()
+    assert_equal_results(voxels(export(logic, tmp_path / "out")[0]), array(chosen(Role.SCT)))
+
+
+def test_format_1_stays_readable_and_a_later_one_is_not_guessed_at(scene):
+    choices_1 = (
+        '{"format": 1, "model": "stylenet", "values": {"steps": 3}, "registration": "rigid", "segments_on": "cbct", '
+        '"shown": "low_band", "beside": "difference", "window": "lung", "cbct_share": 0.5, "added_later": 1}'
+    )
+    record_1 = (
+        '{"format": 1, "cbct_checksum": 7, "checksum": 8, "model": "fgdm", "values": {"eta": 5}, "server_version": '
+        '"0.1", "hu_offset": 1024, "notes": ["A note."], "findings": [], "registration": "rigid"}'
+    )
+    parameter_node().SetParameter("Choices", choices_1)
+    assert choices() == Choices("stylenet", {"steps": 3}, "rigid", "cbct", "low_band", "difference", "lung", 0.5)
+    assert from_text(Record, record_1) == Record(7, 8, "fgdm", {"eta": 5}, "0.1", 1024, ["A note."], [], "rigid")
+    parameter_node().SetParameter("Choices", choices_1.replace('"format": 1', '"format": 2'))
+    assert choices() == Choices() and are_choices_unreadable()

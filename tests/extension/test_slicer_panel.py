@@ -1,0 +1,188 @@
+"""The real panel and its .ui file, offscreen on the stand-in."""
+
+import json
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import slicer
+from driving import add_rigid, array, ijk_to_world, put_under, reoriented, volumes
+from helpers import image_like, voxels
+from standin.mrml import add_volume, rendered
+
+from ClearConeLib.parameters import Role, chosen
+
+
+def foreground(user, view):
+    return user.panel.views.logics[view].GetForegroundLayer().GetVolumeNode()
+
+
+def picture(user, view):
+    return rendered(user.panel.views.logics[view]).astype(int)
+
+
+def make_sct(user, cbct):
+    user.pick(user.cbctSelector, cbct)
+    user.click(user.translateButton)
+
+
+def test_one_button_shows_the_sct_and_the_sliders_preview_a_tilted_scan(user, small_pair):
+    assert not user.translateButton.isEnabled() and user.serverSection.text == "Server: connected"
+    put_under(add_rigid(degrees=15), cbct := add_volume(reoriented(small_pair[0], "ASR", 10), "CBCT"))
+    make_sct(user, cbct)
+    assert user.titles() == ["CBCT", "sCT"] and user.sctSelector.offered() == [foreground(user, 1)]
+    finished = picture(user, 1)
+    assert np.abs(finished - picture(user, 0)).mean() > 1
+
+    user.slide(user.etaSlider, 60)
+    assert user.titles() == ["CBCT", "Preview"] and user.etaBox.value() == 60 and "Beyond" in user.rangeLabel.text()
+    assert 0 < np.abs(picture(user, 1) - finished).mean() < np.abs(picture(user, 1) - picture(user, 0)).mean()
+    assert foreground(user, 1) not in user.cbctSelector.offered()
+
+    index = user.panel.logic.case.previews.shown.wish.index
+    user.scroll(0, 3)
+    assert abs(user.panel.logic.case.previews.shown.wish.index - index) == 1 and user.titles()[1] == "Preview"
+    user.slide(user.fadeSlider, 100)
+    assert np.array_equal(picture(user, 1), picture(user, 0)) and user.titles()[1] == "Preview + CBCT"
+    user.slide(user.fadeSlider, 0)
+
+    for view in user.panel.views.slice_nodes:
+        view.SetOrientationToSagittal()
+    user.wait()
+    assert user.titles()[1] == "sCT" and "Sagittal" in user.viewsLabel.text()
+    user.click(user.viewsButton)
+    user.slide(user.etaBox, 10)
+    assert user.titles()[1] == "sCT" and "Sagittal" not in user.viewsLabel.text()
+
+
+def test_comparing_fills_the_table_whose_last_column_follows_the_sliders(user, cbct_node, ct_node, tmp_path):
+    make_sct(user, cbct_node)
+    assert not user.compareButton.isEnabled()
+    user.pick(user.ctSelector, ct_node)
+    user.select(user.registrationCombo, "As they lie")
+    user.slide(user.maeBox, 1)
+    user.click(user.compareButton)
+    assert user.titles() == ["CBCT", "sCT", "Planning CT"] and "over 1." in user.verdictLabel.text()
+    before = user.table()["Body"]
+    user.select(user.besideCombo, "Difference, sCT – CT")
+    user.slide(user.stepsSlider, 8)
+    after = user.table()["Body"]
+    assert after[:3] == before[:3] and after[3] != before[3]
+    difference = array(foreground(user, 2))
+    assert np.abs(difference[difference > -30000]).mean() == pytest.approx(float(after[3]), abs=0.1)
+    assert slicer.vtkSlicerColorLogic.GetColorLegendDisplayNode(foreground(user, 2)).GetVisibility()
+    assert np.ptp(picture(user, 2), axis=2).max() > 50  # in colour
+
+    cbct_node.GetDisplayNode().SetWindowLevel(900, 100)
+    user.wait()
+    assert foreground(user, 1).GetDisplayNode().GetWindow() == 900
+    user.select(user.windowCombo, "Lung")
+    assert [node.GetDisplayNode().GetLevel() for node in (cbct_node, foreground(user, 1))] == [-600, -600]
+
+    user.click(user.exportButton, folder="")
+    user.click(user.exportButton, folder=tmp_path)
+    user.click(user.reportButton, folder=tmp_path)
+    assert sorted(path.name.split("-")[1] for path in tmp_path.iterdir()) == ["dicom", "report"]
+    user.densityTableEdit.setProperty("currentPath", str(tmp_path / "missing.csv"))
+    user.click(user.compareButton)
+    assert "Cannot read the density table" in user.messageLabel.text()
+
+
+def test_the_offset_is_told_and_a_click_on_a_finding_goes_there(user, small_pair):
+    stored = voxels(small_pair[0]).clip(-1024) + 1024
+    stored[3, 50:53, 45:48] = 9000
+    put_under(add_rigid(degrees=5), cbct := add_volume(image_like(stored.astype(np.uint16), small_pair[0]), "CBCT"))
+    make_sct(user, cbct)
+    assert "1024 was taken off" in user.sctLabel.text() and cbct.GetDisplayNode().GetLevel() == 1064
+    lines = [user.findingsList.item(row).text() for row in range(user.findingsList.count())]
+    user.click_finding(next(row for row, line in enumerate(lines) if "Metal" in line))
+    for view in user.panel.views.slice_nodes:
+        centre_mm = slicer.util.arrayFromVTKMatrix(view.GetSliceToRAS())[:, 3]
+        assert np.linalg.solve(ijk_to_world(cbct), centre_mm)[:3] == pytest.approx((46, 51, 3), abs=1)
+    user.select(user.besideCombo, "Expected error")
+    assert user.titles()[2] == "Expected error"
+    user.click(user.offsetCheck)
+    user.slide(user.offsetBox, 1000)
+    assert "offset 1000" in foreground(user, 1).GetName()
+
+
+def test_each_model_shows_its_own_controls(user):
+    assert (user.etaSlider.maximum(), user.stepsSlider.maximum(), user.styleCombo.isVisible()) == (100, 8, False)
+    user.select(user.modelCombo, "stylenet")
+    assert user.styleCombo.isVisible() and user.styleCombo.count() > 2 and not user.etaSlider.isVisible()
+
+
+def test_the_server_is_remembered_and_a_failure_opens_its_section(open_panel, relay):
+    user = open_panel()
+    relay.answer = 401, {}, b""
+    user.tokenEdit.setText(" secret ")
+    user.click(user.connectButton)
+    assert not user.serverSection.collapsed and "refused the token" in user.connectionLabel.text()
+    relay.answer = None
+    assert open_panel().serverSection.text == "Server: connected"
+    assert relay.passed[-1].headers["Authorization"] == "Bearer secret"
+
+
+def test_foreign_text_stays_plain(user, relay, cbct_node):
+    from PySide6 import QtCore, QtWidgets
+
+    user.pick(user.cbctSelector, cbct_node)
+    relay.answer = 400, {}, json.dumps({"detail": "<img src=x>"}).encode()
+    user.click(user.translateButton)
+    assert user.messageLabel.text() == "<img src=x>"
+    labels = user.panel.widget.real.findChildren(QtWidgets.QLabel)
+    written = [label for label in labels if label.wordWrap() or not label.text()]
+    assert user.messageLabel in written and {label.textFormat() for label in written} == {QtCore.Qt.PlainText}
+
+
+def test_a_closed_scene_empties_the_panel_and_a_saved_one_fills_it(user, scene, cbct_node, tmp_path):
+    make_sct(user, cbct_node)
+    user.slide(user.etaSlider, 22)
+    findings = user.tabs.tabText(0)
+    assert scene.WriteToMRB(str(tmp_path / "scene.mrb"))
+    scene.Clear(False)
+    user.wait()
+    assert (user.cbctSelector.currentNode(), user.etaSlider.value(), volumes()) == (None, 10, [])
+    assert scene.ReadFromMRB(str(tmp_path / "scene.mrb"))
+    user.wait()
+    assert (user.etaSlider.value(), user.tabs.tabText(0), user.titles()) == (22, findings, ["CBCT", "sCT"])
+    assert foreground(user, 1) is user.sctSelector.currentNode() is chosen(Role.SCT)
+
+
+def test_the_self_test_passes_and_leaves_the_scene_as_it_was(user, cbct_node, monkeypatch):
+    import ClearCone
+
+    user.pick(user.cbctSelector, cbct_node)
+    monkeypatch.setattr(slicer.util, "getModuleWidget", {"ClearCone": SimpleNamespace(panel=user.panel)}.get)
+    (test := ClearCone.ClearConeTest()).runTest()
+    assert test.last_message == "ClearCone works."
+    assert volumes() == [cbct_node] and user.cbctSelector.currentNode() is cbct_node and user.titles() == []
+
+
+def test_the_module_registers_its_layouts_at_start(application, scene):
+    import ClearCone
+
+    module = ClearCone.ClearCone(application.Wrapped(application.qSlicerScriptedLoadableModule()))
+    slicer.app.real.startupCompleted.emit()
+    assert module.parent.title == "ClearCone"
+    assert "ClearConeResult" in scene.GetFirstNodeByClass("vtkMRMLLayoutNode").GetLayoutDescription(7453)
+
+
+def test_the_stand_in_is_as_strict_as_pythonqt(user):
+    from PySide6 import QtWidgets
+
+    slider = user.panel.ui.etaSlider
+    for mistake in (
+        lambda: slider.sliderPositon,
+        lambda: setattr(slider, "mine", 1),
+        lambda: slider.connect("x()", id),
+    ):
+        with pytest.raises(AttributeError):
+            mistake()
+    with pytest.raises(TypeError):
+        slider.value()
+    slider.value = 12.9
+    assert slider.value == 12
+    widgets = user.panel.widget.real.findChildren(QtWidgets.QWidget)
+    unknown = {bytes(name.data()) for widget in widgets for name in widget.dynamicPropertyNames()}
+    assert [name for name in unknown if not name.startswith(b"_")] == []  # what the .ui file sets, but no class has
