@@ -105,7 +105,7 @@ def table_rows(case: Case) -> list[list[str]]:
 def verdict(case: Case) -> Caption:
     sct, comparison = case.sct, case.reference.comparison
     if not (sct and comparison):
-        return "", False
+        return ("" if sct and chosen(Role.PLANNING_CT) else "Comparing takes a finished sCT and a planning CT."), False
     if case.reference.lane.is_busy:
         return "Working out the table…", False
     if comparison.settings != sct.settings:

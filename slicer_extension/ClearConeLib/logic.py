@@ -190,10 +190,10 @@ class Logic:
 
 
 def _start_over(cbct: Node) -> None:
-    """It may be another patient's, so no other scan stays chosen, and no offset stated."""
+    """It may be another patient's, so no other scan stays chosen, and no value stays set."""
     clear_chosen(*Role)
     set_chosen(Role.CBCT, cbct)
-    set_values(hu_offset=None)
+    set_choices(values={}, shown="sct")
 
 
 def _return_to(node: Node) -> None:

@@ -21,7 +21,7 @@ from standin.user import User
 PANEL_PX = (440, 920)
 BAR_PX = 22
 FOOTNOTE = (
-    "Drawn by a stand-in, not by the 3D Slicer application. "
+    "Drawn by a stand-in, not by the 3D Slicer application.\n"
     "Scans: TCIA Pancreatic-CT-CBCT-SEG, Hong et al., doi:10.7937/TCIA.ESHQ-4D90, CC BY 4.0."
 )
 
@@ -118,7 +118,7 @@ def walk_through(user, cbct, ct, folder):
     user.pick(user.segmentationSelector, segmentation)
     user.click(user.compareButton)
     step("registered")
-    user.select(user.besideCombo, "Difference, sCT – CT")
+    user.select(user.besideCombo, "Difference")
     user.slide(user.etaSlider, 20)
     step("compare")
     print(user.table())

@@ -64,7 +64,7 @@ def test_comparing_fills_the_table_whose_last_column_follows_the_sliders(user, c
     user.click(user.compareButton)
     assert user.titles() == ["CBCT", "sCT", "Planning CT"] and "over 1." in user.verdictLabel.text()
     before = user.table()["Body"]
-    user.select(user.besideCombo, "Difference, sCT – CT")
+    user.select(user.besideCombo, "Difference")
     user.slide(user.stepsSlider, 8)
     after = user.table()["Body"]
     assert after[:3] == before[:3] and after[3] != before[3]

@@ -129,7 +129,7 @@ def test_another_cbct_keeps_nothing_of_the_last_patient(logic, cbct_node, ct_nod
     logic.choose(Role.PLANNING_CT, ct_node)
     logic.change_settings(hu_offset=1000, eta=12)
     logic.choose(Role.CBCT, add_volume(small_pair[0], "Roe"))
-    assert (chosen(Role.PLANNING_CT), choices().values) == (None, {"hu_offset": None, "eta": 12})
+    assert (chosen(Role.PLANNING_CT), choices().values) == (None, {})
 
 
 def test_an_edited_cbct_is_sent_again_and_its_old_sct_is_not_exported(logic, relay, cbct_node, tmp_path):
