@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from concurrent.futures import CancelledError, wait
+from concurrent.futures import wait
 from typing import Any
 
 import numpy as np
@@ -74,6 +74,6 @@ class Upload:
         yield header
         for count, section in enumerate(voxels, 1):
             if self._is_ended:
-                raise CancelledError
+                raise ExplainedError("The upload was cancelled.")
             yield section.tobytes()
             self._share_sent = count / len(voxels)

@@ -1,5 +1,8 @@
 """Whole volumes and previews, on real MRML against the real server."""
 
+import runpy
+from pathlib import Path
+
 import numpy as np
 import pytest
 import SimpleITK as sitk
@@ -168,6 +171,13 @@ def test_a_stated_offset_is_used_and_recorded(logic, small_pair):
     logic.change_settings(hu_offset=30000)
     assert_equal_results(array(logic.make_sct()), voxels(clearcone.translate(small_pair[0])))
     assert logic.case.sct.record.hu_offset == 30000
+
+
+def test_the_benchmark_runs(scene, server_url, small_pair, tmp_path):
+    benchmark = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "slicer_logic.py"))
+    sitk.WriteImage(small_pair[0], path := tmp_path / "cbct.nrrd")
+    figures = benchmark["time_sliders"](server_url, path) | benchmark["time_volume"](server_url, path)
+    assert {"Slicer, slider move to first estimate", "Slicer, whole volume with upload"} <= set(figures)
 
 
 def test_stylenet_takes_a_centre_or_a_ct(logic, relay, cbct_node, ct, tmp_path):
