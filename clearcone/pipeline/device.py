@@ -3,18 +3,21 @@
 import ctypes
 import platform
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
 
 from clearcone.errors import InputError
+from clearcone.progress import Progress
 
 Network = Callable[..., Tensor]
+Result = TypeVar("Result")
 
-_CUDA_BATCH_SLICES = 16
-_KEPT_GRAPHS = 8
+_CPU_BATCH_SLICES, _CUDA_BATCH_SLICES = 4, 32
+_KEPT_GRAPHS = 16
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
@@ -31,17 +34,34 @@ class Runtime:
             name = "cuda" if torch.cuda.is_available() else "cpu"
         if name == "cpu":
             _reuse_freed_memory()
-            # One slice at a time stays in the processor's cache, and is no slower.
-            return cls(torch.device(name), torch.bfloat16 if _cpu_has_bf16() else torch.float32, 1)
+            return cls(torch.device(name), torch.bfloat16 if _cpu_has_bf16() else torch.float32, _CPU_BATCH_SLICES)
         gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
         if name not in gpus and not (name == "cuda" and gpus):
             raise InputError(f"There is no device {name!r} here. Choose from: {', '.join(['auto', 'cpu', *gpus])}.")
         return cls(torch.device(gpus[0] if name == "cuda" else name), torch.float16, _CUDA_BATCH_SLICES)
 
+    def interruptible(self) -> "Runtime":
+        """With batches so short that a slider need not wait for one."""
+        return replace(self, batch_slices=1) if self.device.type == "cpu" else self
+
     def accelerate(self, network: nn.Module) -> Network:
         """Move a network here for inference, and return the fastest way to call it."""
         place(network, self.device).requires_grad_(False).to(self.dtype)
         return _CudaGraphs(network, self.device) if self.device.type == "cuda" else network
+
+    def in_batches(self, work: Callable[[list[int]], Result], items: list[int], progress: Progress) -> list[Result]:
+        """Each batch's result. When the GPU's memory runs out, the batches are halved."""
+        results, done, size = [], 0, self.batch_slices
+        while batch := items[done : done + size]:
+            progress(done / len(items))
+            try:
+                results.append(work(batch))
+                done += len(batch)
+            except torch.OutOfMemoryError:
+                if not (size := len(batch) // 2):
+                    raise MemoryError from None
+        progress(1.0)
+        return results
 
 
 def place(network: nn.Module, device: torch.device) -> nn.Module:
@@ -69,7 +89,7 @@ def _reuse_freed_memory() -> None:
 
 
 class _CudaGraphs:
-    """These networks are so small that launching their kernels takes longer than running them.
+    """On one slice, launching these small networks' kernels takes longer than running them.
 
     A graph is recorded for each set of input shapes. That takes two passes, and no compiler.
     """
@@ -79,6 +99,8 @@ class _CudaGraphs:
         self._recorded = lru_cache(_KEPT_GRAPHS)(self._record)
 
     def __call__(self, *inputs: Tensor) -> Tensor:
+        if len(inputs[0]) > 1:
+            return self._network(*inputs)
         with torch.cuda.device(self._device):
             graph, placeholders, output = self._recorded(*(tensor.shape for tensor in inputs))
             for placeholder, tensor in zip(placeholders, inputs, strict=True):

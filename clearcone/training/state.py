@@ -46,7 +46,9 @@ class TrainingState:
             for name, player in players.items()
         }
         self.optimisers = {
-            name: torch.optim.AdamW(parameters, betas=schedule.adam_betas, weight_decay=schedule.weight_decay)
+            name: torch.optim.AdamW(
+                parameters, betas=schedule.adam_betas, weight_decay=schedule.weight_decay, fused=device.type == "cuda"
+            )
             for name, parameters in self.learning.items()
         }
         self._modules = nn.ModuleDict(players | {"average": self.average})
@@ -82,7 +84,9 @@ class TrainingState:
             optimiser.load_state_dict(saved)
         self.record = Record(**about["record"])
 
-    def _check(self, path: Path) -> dict[str, Any]:
+    @staticmethod
+    def about(path: Path) -> dict[str, Any]:
+        """A checkpoint's format, config and record."""
         try:
             with safe_open(path, "pt") as file:
                 about: dict[str, Any] = json.loads(file.metadata()["about"])
@@ -90,6 +94,10 @@ class TrainingState:
             raise InputError(f"The checkpoint {path} is damaged. Delete it to start anew.") from error
         if about["format"] > FORMAT_VERSION:
             raise InputError(f"The checkpoint {path} has the newer format {about['format']}. Upgrade ClearCone.")
+        return about
+
+    def _check(self, path: Path) -> dict[str, Any]:
+        about = self.about(path)
         # The schedule may change, so that a run can be given more or less time.
         if updated(self.config, about["config"] | {"schedule": {}}) != self.config:
             config = path.with_name(_CONFIG)

@@ -3,18 +3,10 @@ import sys
 import pytest
 import slicer
 from driving import Driver
-from helpers import COMMAND
 from relay import Relay
 from standin import mrml
-from test_server import running
 
 from ClearConeLib.client import Server
-
-
-@pytest.fixture(scope="session")
-def server_url(tmp_path_factory):
-    with running([*COMMAND, "serve"], tmp_path_factory.mktemp("slicer-server")) as url:
-        yield url
 
 
 @pytest.fixture(scope="session")
@@ -33,8 +25,8 @@ def scene(world, capfd):
 
 
 @pytest.fixture
-def relay(server_url):
-    relay = Relay(server_url)
+def relay(server):
+    relay = Relay(server.url)
     yield relay
     relay.close()
 

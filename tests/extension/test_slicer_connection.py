@@ -66,8 +66,8 @@ def test_cancel_reaches_the_servers_job(logic, relay, cbct_node, ct_node):
     assert json.loads(relay.ask_server("GET", job)[2])["state"] == "cancelled"
 
 
-def test_a_redirect_is_not_followed_and_no_proxy_is_used(relay, server_url, monkeypatch):
-    with closing(Relay(server_url)) as elsewhere:
+def test_a_redirect_is_not_followed_and_no_proxy_is_used(relay, server, monkeypatch):
+    with closing(Relay(server.url)) as elsewhere:
         for name in ("http_proxy", "HTTP_PROXY", "all_proxy"):
             monkeypatch.setenv(name, elsewhere.url)
         for name in ("no_proxy", "NO_PROXY"):

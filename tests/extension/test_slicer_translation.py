@@ -173,10 +173,10 @@ def test_a_stated_offset_is_used_and_recorded(logic, small_pair):
     assert logic.case.sct.record.hu_offset == 30000
 
 
-def test_the_benchmark_runs(scene, server_url, small_pair, tmp_path):
+def test_the_benchmark_runs(scene, server, small_pair, tmp_path):
     benchmark = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "slicer_logic.py"))
     sitk.WriteImage(small_pair[0], path := tmp_path / "cbct.nrrd")
-    figures = benchmark["time_sliders"](server_url, path) | benchmark["time_volume"](server_url, path)
+    figures = benchmark["time_sliders"](server.url, path) | benchmark["time_volume"](server.url, path)
     assert {"Slicer, slider move to first estimate", "Slicer, whole volume with upload"} <= set(figures)
 
 
