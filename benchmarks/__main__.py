@@ -33,12 +33,15 @@ def print_table(title: str, columns: Mapping[str, Figures]) -> None:
 
 
 def time_doors(cases: list[Case], parts: list[str], study: Path | None, folder: Path) -> None:
+    from benchmarks.slicer_logic import time_slicer  # a GPU host need not have slicer-core
+
     with running(folder) as server:
         for case in cases:
             columns = {
                 "library": doors.time_library(case),
                 "command": doors.time_command(case, study),
                 "http": doors.time_http(case, server),
+                "slicer": time_slicer(case, server.url),
             }
             print_table(case.name, {door: figures for door, figures in columns.items() if door in parts})
 

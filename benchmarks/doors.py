@@ -16,7 +16,7 @@ import SimpleITK as sitk
 import clearcone
 from benchmarks.inputs import Case
 from benchmarks.serving import COMMAND, Server, checked, preview, start_job, wait_for
-from benchmarks.timing import Figures, median_ms, peak_mb
+from benchmarks.timing import FIRST_ESTIMATE, SLIDER, Figures, median_ms, peak_mb
 from clearcone.assessment.patient import Patient, PlanningCT
 from clearcone.assessment.registration.register import Method
 from clearcone.assessment.tasks import TASKS, Request
@@ -26,7 +26,6 @@ from clearcone.progress import silent
 from clearcone.settings import Settings
 
 _MODELS = ("fgdm", "stylenet")
-SLIDER, FIRST_ESTIMATE = "Slider move to the final slice", "Slider move to the first estimate"
 
 
 def time_translation(case: Case) -> Figures:

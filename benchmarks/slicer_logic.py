@@ -1,13 +1,8 @@
-"""Times the Slicer module's logic on real MRML against a running server. Drawing the views is not included.
+"""The Slicer module's logic, on real MRML against a running server. Drawing the views is not included."""
 
-    python benchmarks/slicer_logic.py URL CBCT [CT]
-
-Each `time_` function returns milliseconds by the name of what was timed.
-"""
-
-import argparse
 import statistics
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -15,6 +10,9 @@ from pathlib import Path
 
 import SimpleITK as sitk
 import slicer
+
+from benchmarks import inputs
+from benchmarks.timing import FIRST_ESTIMATE, SLIDER, Figures
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "slicer_extension"))
 
@@ -26,7 +24,7 @@ from ClearConeLib.logic import Logic
 from ClearConeLib.parameters import Role
 from ClearConeLib.volumes import new_volume
 
-SLIDER_MOVES = 15
+_SLIDER_MOVES = 15
 _TURN_SECONDS = 0.008
 
 
@@ -89,56 +87,27 @@ def _bench(url: str, scans: dict[Role, Path]) -> Iterator[_Bench]:
         slicer.mrmlScene.Clear(True)
 
 
-def time_sliders(url: str, scan: Path) -> dict[str, float]:
-    """The upload, and the medians from a slider's move to pixels in the scene."""
-    with _bench(url, {Role.CBCT: scan}) as bench:
+def time_slicer(case: inputs.Case, url: str) -> Figures:
+    with _bench(url, {Role.CBCT: case.cbct}) as bench:
         previews = bench.case.previews
 
-        def move_to(eta: int, *goals: Callable[[], object]) -> list[float]:
+        def move_to(eta: int) -> list[float]:
             def is_shown() -> bool:
                 return bool(previews.shown and previews.shown.wish.settings.values["eta"] == eta)
 
-            return bench.times_ms(lambda: bench.logic.change_settings(eta=eta), *goals, is_shown, bench.is_idle)
+            return bench.times_ms(lambda: bench.logic.change_settings(eta=eta), is_shown, bench.is_idle)
 
-        upload_ms, first_ms, _ = move_to(1, lambda: not bench.case.remote.is_sending)
-        estimates_ms, finals_ms = zip(*map(move_to, range(2, 2 + SLIDER_MOVES)), strict=True)
-    return {
-        "Slicer, upload": upload_ms,
-        "Slicer, first slice with upload and shading": first_ms,
-        "Slicer, slider move to first estimate": statistics.median(estimates_ms),
-        "Slicer, slider move to final slice": statistics.median(finals_ms),
-    }
-
-
-def time_volume(url: str, scan: Path) -> dict[str, float]:
-    """From the press of the button."""
-    with _bench(url, {Role.CBCT: scan}) as bench:
-        volume_ms, findings_ms = bench.times_ms(bench.logic.translate, bench.is_task_done, bench.is_idle)
-    return {
-        "Slicer, whole volume with upload": volume_ms,
-        "Slicer, whole volume and findings": findings_ms,
-        "Slicer, longest hold of the main thread": bench.longest_turn_ms,
-    }
-
-
-def time_comparison(url: str, scan: Path, ct: Path) -> dict[str, float]:
-    """From the press of the button to the table, with the synthetic CT finished and inspected."""
-    with _bench(url, {Role.CBCT: scan, Role.PLANNING_CT: ct}) as bench:
-        bench.times_ms(bench.logic.translate, bench.is_idle)
-        (compared_ms,) = bench.times_ms(lambda: bench.logic.compare(Site()), bench.is_idle)
-    return {"Slicer, register and compare": compared_ms}
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("url")
-    parser.add_argument("scan", type=Path)
-    parser.add_argument("ct", nargs="?", type=Path)
-    given = parser.parse_args()
-    figures = time_sliders(given.url, given.scan) | time_volume(given.url, given.scan)
-    for name, ms in (figures | (time_comparison(given.url, given.scan, given.ct) if given.ct else {})).items():
-        print(f"{name:48} {ms:8.0f} ms")
-
-
-if __name__ == "__main__":
-    main()
+        yield "The first slice, with upload and shading", move_to(1)[0]
+        estimates_ms, finals_ms = zip(*map(move_to, range(2, 2 + _SLIDER_MOVES)), strict=True)
+        yield SLIDER, statistics.median(finals_ms)
+        yield FIRST_ESTIMATE, statistics.median(estimates_ms)
+    scans = {Role.CBCT: case.cbct} | ({Role.PLANNING_CT: case.ct} if case.ct else {})
+    with _bench(url, scans) as bench, tempfile.TemporaryDirectory() as folder:
+        logic = bench.logic
+        volume_ms, findings_ms = bench.times_ms(logic.translate, bench.is_task_done, bench.is_idle)
+        yield "translate, fgdm", volume_ms
+        yield "inspect", findings_ms - volume_ms
+        with_ct = {"compare": lambda: logic.compare(Site()), "tune": logic.tune} if case.ct else {}
+        for task, start in ({"export": lambda: logic.export_dicom(Path(folder))} | with_ct).items():
+            yield task, bench.times_ms(start, bench.is_idle)[0]
+        yield "The longest hold of Slicer's main thread", bench.longest_turn_ms

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 Figures = Iterator[tuple[str, float]]
 """Names with their values, which are milliseconds unless the name has a unit."""
 
+SLIDER, FIRST_ESTIMATE = "Slider move to the final slice", "Slider move to the first estimate"
 _MOST_REPEATS, _ENOUGH_SECONDS = 25, 4.0
 # A child's peak starts at its parent's size, so a small process stands between.
 _PRINT_PEAK = (

@@ -50,7 +50,7 @@ def server(tmp_path_factory, cbct, ct):
         clearcone.write_volume(ct[:, :, :2], home / "studies" / centre / f"{centre}.nii.gz")
     (home / "app").mkdir()
     shutil.copy(shipped_folder("monailabel_app") / "main.py", home / "app")
-    start = [sys.executable, "-m", "monailabel.main", "start_server", "--host", "127.0.0.1"]
+    start = [sys.executable, "-m", "monailabel.main", "start_server", "--host", "127.0.0.1", "--access_log"]
     with running(home, [*start, "--app", "app", "--studies", "studies"]) as server:
         yield server
 

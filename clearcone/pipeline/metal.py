@@ -75,7 +75,7 @@ class _Points(NamedTuple):
     is_deep: Mask  # away from the field's edge
 
     def only(self, chosen: Mask) -> "_Points":
-        return self._make(part[chosen] for part in self)
+        return _Points(self.places[chosen], self.is_core[chosen], self.is_deep[chosen])
 
 
 def _read_around(slices: Tensor, points: Tensor, offsets_px: NDArray[np.float64]) -> Tensor:
