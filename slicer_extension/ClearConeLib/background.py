@@ -92,6 +92,10 @@ def are_threads_running() -> bool:
     return bool(_unfinished)
 
 
+def let_threads_finish(seconds: float) -> None:
+    wait(_unfinished, seconds)
+
+
 def let_threads_run(seconds: float) -> None:
     """Slicer's idle event loop holds the interpreter's lock, which starves threads. This ends when one finishes."""
     if _unfinished:

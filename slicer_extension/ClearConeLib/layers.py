@@ -25,6 +25,7 @@ class Layer:
     own_window_hu: tuple[float, float] | None = None
     is_sct: bool = False  # and so worth comparing with the CT
     index: int | None = None  # of the one slice that it holds
+    exceeds_cbct: bool = False
 
 
 def layers_of(case: Case) -> list[Layer]:
@@ -49,7 +50,7 @@ def sct_in_view(case: Case) -> NDArray[Any] | None:
 def _result(case: Case) -> Layer | None:
     preview = case.previews.shown
     if filled := case.filled_in_view:
-        return Layer(filled.node, "Filled sCT", _GREEN)
+        return Layer(filled.node, "Filled sCT", _GREEN, exceeds_cbct=True)
     if preview and preview.wish.index == case.index_in_view:
         wish = preview.wish
         title = _PREVIEW_TITLES.get(wish.output, "Preview" if preview.is_final else "First estimate")

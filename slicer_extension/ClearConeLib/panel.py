@@ -11,6 +11,7 @@ import qt
 import slicer
 
 from ClearConeLib import captions
+from ClearConeLib.background import let_threads_finish
 from ClearConeLib.errors import ExplainedError
 from ClearConeLib.form import SELECTORS, TOLERANCE_BOXES, Form
 from ClearConeLib.layers import layers_of
@@ -24,6 +25,7 @@ from ClearConeLib.volumes import Node
 from ClearConeLib.watch import Watch
 
 _THREADS_TURN_SECONDS = 0.008  # between two turns of Qt's event loop
+_FAREWELL_SECONDS = 2
 
 
 class Panel:
@@ -52,6 +54,7 @@ class Panel:
         self._watch.only([])
         self._timer.stop()
         self.logic.close()
+        let_threads_finish(_FAREWELL_SECONDS)  # or Slicer would quit before the server is told to forget the scans
 
     def _prepare_widgets(self) -> None:
         ui, preferences = self.ui, self._preferences

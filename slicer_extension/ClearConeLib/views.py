@@ -55,7 +55,7 @@ class Views:
             planes.align(view, cbct, index)
 
     def show(self, layers: Sequence[Layer]) -> None:
-        """Each layer lies over the CBCT, which so sets the range of scrolling, and is what the fade fades to."""
+        """Each layer is blended with the CBCT. The larger lies below, as that crops the view and limits scrolling."""
         if not (self.are_open and layers):
             self._clear()
             return
@@ -69,10 +69,12 @@ class Views:
             view.SetViewGroup(_VIEW_GROUP)
             composite.SetLinkedControl(True)
             composite.SetHotLinkedControl(True)
+            composite.SetInteractionFlagsModifier(0)  # or the link would also pass on each view's layers and opacity
             composite.SetDoPropagateVolumeSelection(False)
-            composite.SetBackgroundVolumeID(cbct.GetID())
-            composite.SetForegroundVolumeID(None if is_cbct else layer.node.GetID())
-            composite.SetForegroundOpacity(opacity)
+            if layer.exceeds_cbct:
+                _blend(logic, layer.node, cbct, 1 - opacity)
+            else:
+                _blend(logic, cbct, layer.node, 0 if is_cbct else opacity)
         self._share_window(layers)
 
     def zoom_if_new(self, cbct: Scan) -> None:
@@ -105,6 +107,7 @@ class Views:
 
     def _lay_out(self, count: int) -> None:
         register_layouts()
+        layout_node().RemoveAllMaximizedViewNodes()  # one would hide any layout
         layout_node().SetViewArrangement(LAYOUT_BY_VIEW_COUNT[count])
         self._needs_zoom = True
         lead, *others = self.slice_nodes
@@ -128,3 +131,14 @@ class Views:
         for layer in layers:
             if layer.own_window_hu:
                 set_window(layer.node, *layer.own_window_hu)
+
+
+def _blend(logic: Any, below: Node, above: Node, opacity: float) -> None:
+    """A layer that cannot be seen is left out: when Slicer loads a scene, it passes one view's opacity on to all."""
+    composite, above_id = logic.GetSliceCompositeNode(), above.GetID() if opacity else None
+    composite.SetBackgroundVolumeID(below.GetID())
+    composite.SetForegroundOpacity(opacity or 1)
+    if composite.GetForegroundVolumeID() != above_id:
+        logic.StartSliceCompositeNodeInteraction(composite.ForegroundVolumeFlag)  # colour bars follow no other change
+        composite.SetForegroundVolumeID(above_id)
+        logic.EndSliceCompositeNodeInteraction()

@@ -107,6 +107,23 @@ def test_the_transform_node_puts_the_ct_and_its_segments_on_the_cbct(logic, rela
     assert logic.case.filled_in_view.record.registration == "deformable" and relay.count("PUT") == 2
 
 
+def test_a_rigid_registration_undoes_a_known_shift_and_turn(logic, cbct, ct):
+    cbct_node, ct_node = (add_volume(image[::2, ::2, :], "scan") for image in (cbct, ct))
+    true_to_world, move = ijk_to_world(ct_node), vtk.vtkTransform()
+    move.Translate(14, -9, 0)
+    move.RotateZ(3)
+    ct_node.ApplyTransformMatrix(move.GetMatrix())
+    put_under(parent := add_rigid(degrees=20), cbct_node, ct_node)
+    logic.make_sct(cbct_node)
+    logic.compare_with(ct_node, "rigid")
+    put_under(transform := chosen(Role.TRANSFORM), ct_node)
+    assert transform.IsA("vtkMRMLLinearTransformNode")
+    places = np.array([(60, 100, 2, 1), (140, 100, 2, 1), (100, 70, 3, 1)]).T
+    true_mm = slicer.util.arrayFromTransformMatrix(parent) @ true_to_world @ places
+    assert np.linalg.norm(ijk_to_world(ct_node) @ places - true_mm, axis=0).max() < 2
+    assert logic.rows()["Body"].sct_mae_hu < logic.rows()["Body"].cbct_mae_hu
+
+
 def test_a_linear_registration_is_one_matrix_and_is_not_added_twice(logic, cbct_node, ct_node):
     put_under(add_rigid((2, 1, 0), degrees=1), ct_node)
     placed = ijk_to_world(ct_node)

@@ -18,7 +18,7 @@ from ClearConeLib.archive import Archive
 from ClearConeLib.client import Server
 from ClearConeLib.comparison import Site
 from ClearConeLib.parameters import Choices, Role, are_choices_unreadable, choices, chosen, from_text, parameter_node
-from ClearConeLib.results import Record
+from ClearConeLib.results import Record, _are_equal
 from ClearConeLib.saving import save_in_new_folder
 
 PATIENT = {
@@ -93,6 +93,15 @@ def test_nothing_is_exported_if_the_server_now_gives_another_volume(logic, cbct_
     logic.export_dicom(tmp_path)
     logic.settle(error="another volume than the one shown")
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("every", "by_hu", "is_equal"), [(1, 1, True), (1, 2, False), (20, 10, True), (2000, 50, True), (500, 11, False)]
+)
+def test_a_volume_that_differs_by_rounding_counts_as_the_one_shown(every, by_hu, is_equal):
+    shown, served = np.zeros((2, 4, 100, 100), np.int16)
+    served.flat[::every] = -by_hu
+    assert _are_equal(served, shown) == is_equal
 
 
 def test_a_report_is_of_the_finished_volume_on_the_sites_terms(logic, scene, cbct_node, ct_node, tmp_path):

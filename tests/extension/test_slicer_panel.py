@@ -6,15 +6,21 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import slicer
+import vtk
 from driving import add_rigid, array, ijk_to_world, put_under, reoriented, volumes
 from helpers import image_like, voxels
-from standin.mrml import add_volume, rendered
+from standin.mrml import add_volume, covered, rendered
 
+from ClearConeLib.layouts import VIEW_NAMES, layout_node
 from ClearConeLib.parameters import Role, chosen
 
 
 def foreground(user, view):
     return user.panel.views.logics[view].GetForegroundLayer().GetVolumeNode()
+
+
+def opacities(user):
+    return [logic.GetSliceCompositeNode().GetForegroundOpacity() for logic in user.panel.views.logics]
 
 
 def picture(user, view):
@@ -70,7 +76,6 @@ def test_comparing_fills_the_table_whose_last_column_follows_the_sliders(user, c
     assert after[:3] == before[:3] and after[3] != before[3]
     difference = array(foreground(user, 2))
     assert np.abs(difference[difference > -30000]).mean() == pytest.approx(float(after[3]), abs=0.1)
-    assert slicer.vtkSlicerColorLogic.GetColorLegendDisplayNode(foreground(user, 2)).GetVisibility()
     assert np.ptp(picture(user, 2), axis=2).max() > 50  # in colour
 
     cbct_node.GetDisplayNode().SetWindowLevel(900, 100)
@@ -104,6 +109,50 @@ def test_the_offset_is_told_and_a_click_on_a_finding_goes_there(user, small_pair
     user.click(user.offsetCheck)
     user.slide(user.offsetBox, 1000)
     assert "offset 1000" in foreground(user, 1).GetName()
+
+
+def test_each_view_keeps_its_own_opacity_and_colour_bar(user, world, cbct_node, ct_node):
+    make_sct(user, cbct_node)
+    user.pick(user.ctSelector, ct_node)
+    user.select(user.registrationCombo, "As they lie")
+    user.click(user.compareButton)
+    user.slide(user.fadeSlider, 7)
+    assert opacities(user) == pytest.approx([1, 0.93, 1])
+    for beside, titles in {"Expected error": ["Expected error, HU"], "Difference": ["sCT – CT, HU"]}.items():
+        user.select(user.besideCombo, beside)
+        assert [world.views[name].legend_titles() for name in VIEW_NAMES] == [[], [], titles]
+    user.select(user.besideCombo, "Planning CT")
+    assert world.views[VIEW_NAMES[2]].legend_titles() == []
+
+
+def test_the_filled_volume_is_seen_beyond_the_cbct(user, cbct_node, ct):
+    make_sct(user, cbct_node)
+    user.pick(user.ctSelector, add_volume(ct, "CT"))
+    user.select(user.registrationCombo, "As they lie")
+    logic = user.panel.views.logics[1]
+    logic.GetSliceCompositeNode().SetClipToBackgroundVolume(True)  # the default from Slicer 5.8 to 5.12.3
+    user.click(user.fillButton)
+    assert user.titles()[1] == "Filled sCT" and opacities(user) == [1, 1]
+    assert picture(user, 1)[~covered(user.panel.views.logics[0])].mean() > 10
+    logic.GetSliceOffsetRangeResolution(range_mm := [0, 0], vtk.reference(0.0))
+    assert np.ptp(range_mm) == pytest.approx(3 * (len(array(chosen(Role.FILLED))) - 1))
+    user.slide(user.fadeSlider, 100)
+    inside = covered(user.panel.views.logics[0])
+    assert np.array_equal(picture(user, 1)[inside], picture(user, 0)[inside])
+
+
+def test_the_views_open_in_place_of_a_maximized_one(user, scene, cbct_node):
+    layout_node().AddMaximizedViewNode(scene.GetNodeByID("vtkMRMLSliceNodeRed"))
+    user.pick(user.cbctSelector, cbct_node)
+    user.click(user.viewsButton)
+    assert layout_node().GetNumberOfMaximizedViewNodes() == 0
+
+
+def test_quitting_ends_the_upload(user, relay, cbct_node):
+    user.pick(user.cbctSelector, cbct_node)
+    user.slide(user.etaSlider, 12)
+    user.panel.close()
+    assert relay.count("DELETE") == 1
 
 
 def test_each_model_shows_its_own_controls(user):

@@ -12,6 +12,8 @@ from helpers import assert_equal_results, image_like, voxels
 from standin.mrml import add_volume
 
 import clearcone
+from benchmarks.inputs import real_case
+from benchmarks.timing import FIRST_ESTIMATE, SLIDER
 from ClearConeLib.layers import layers_of
 from ClearConeLib.parameters import Role, choices, chosen, set_choices
 
@@ -176,8 +178,8 @@ def test_a_stated_offset_is_used_and_recorded(logic, small_pair):
 def test_the_benchmark_runs(scene, server, small_pair, tmp_path):
     benchmark = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "slicer_logic.py"))
     sitk.WriteImage(small_pair[0], path := tmp_path / "cbct.nrrd")
-    figures = benchmark["time_sliders"](server.url, path) | benchmark["time_volume"](server.url, path)
-    assert {"Slicer, slider move to first estimate", "Slicer, whole volume with upload"} <= set(figures)
+    figures = dict(benchmark["time_slicer"](real_case(path), server.url))
+    assert {FIRST_ESTIMATE, SLIDER, "translate, fgdm"} <= set(figures)
 
 
 def test_stylenet_takes_a_centre_or_a_ct(logic, relay, cbct_node, ct, tmp_path):

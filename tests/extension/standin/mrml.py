@@ -7,7 +7,8 @@ import slicer
 import vtk
 from vtk.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 
-VIEW_PX = 400
+from standin.slice_view import SliceView
+
 _CORNER_INDICES = ((0, 0, 0), (1, 0, 0), (0, 1, 0), (0, 0, 1))
 
 
@@ -19,7 +20,7 @@ class Scene:
         files.SetCacheManager(cache)
         self.scene.SetDataIOManager(files)
         self.application_logic = slicer.vtkSlicerApplicationLogic()
-        self._slice_logics = vtk.vtkCollection()
+        self._slice_logics, self.views = vtk.vtkCollection(), {}
         self.application_logic.SetSliceLogics(self._slice_logics)
         self.scene.AddNewNodeByClass("vtkMRMLCrosshairNode")
         self._observer = self.scene.AddObserver(slicer.vtkMRMLScene.NodeAddedEvent, self._add_view)
@@ -32,6 +33,8 @@ class Scene:
     def close(self):
         """Or the process crashes at its end."""
         self.scene.RemoveObserver(self._observer)
+        for view in self.views.values():
+            view.close()
         for logic in reversed(self._logics):
             logic.SetMRMLScene(None)
         self.scene.Clear(True)
@@ -48,8 +51,8 @@ class Scene:
         if node.IsA("vtkMRMLSliceNode"):
             logic = self._attach(slicer.vtkMRMLSliceLogic())
             logic.SetSliceNode(node)
-            logic.ResizeSliceNode(VIEW_PX, VIEW_PX)
             self._slice_logics.AddItem(logic)
+            self.views[node.GetLayoutName()] = SliceView(logic)
 
 
 class ctkDICOMDatabase:
@@ -65,12 +68,20 @@ class ctkDICOMDatabase:
 
 def rendered(slice_logic):
     """What a view shows, as rows of RGB from the top."""
+    return _rgba(slice_logic)[..., :3] * covered(slice_logic)[..., None]
+
+
+def covered(slice_logic):
+    """Where it shows anything."""
+    return _rgba(slice_logic)[..., 3] > 0
+
+
+def _rgba(slice_logic):
     blend = slice_logic.GetImageDataConnection().GetProducer()
     blend.Update()
     image = blend.GetOutput()
     width, height, _ = image.GetDimensions()
-    rgba = vtk_to_numpy(image.GetPointData().GetScalars()).reshape(height, width, -1)[::-1]
-    return rgba[..., :3] * (rgba[..., 3:] > 0)
+    return vtk_to_numpy(image.GetPointData().GetScalars()).reshape(height, width, -1)[::-1]
 
 
 def add_volume(image, name):

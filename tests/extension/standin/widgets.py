@@ -75,9 +75,11 @@ class qMRMLNodeComboBox(QtWidgets.QWidget):
         return self._current
 
     def setCurrentNode(self, node):
-        self._current = node if node in self.offered() else None
+        before, self._current = self._current, node if node in self.offered() else None
         self._box.clear()
         self._box.addItem(self._current.GetName() if self._current else self.noneDisplay)
+        if self._current not in (None, before):  # the real one selects by sending itself the Enter key
+            self.nodeActivated.emit(node)
 
     def offered(self):
         return [
@@ -92,7 +94,8 @@ class qMRMLNodeComboBox(QtWidgets.QWidget):
     def pick(self, node):
         """As the user does."""
         assert node is None or node in self.offered()
-        self.setCurrentNode(node)
+        with QtCore.QSignalBlocker(self):
+            self.setCurrentNode(node)
         self.nodeActivated.emit(node)
 
 
