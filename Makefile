@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test lint benchmark check-install
 
 demo: $(READY)
 	$(BIN)/clearcone demo
@@ -17,6 +17,9 @@ lint: $(READY)
 
 benchmark: $(READY)
 	$(BIN)/python -m benchmarks $(ARGS)
+
+check-install:
+	PYTHON=$(PYTHON) .ci/check-install
 
 # torch goes first and with its dependencies, which differ between its CPU and CUDA builds.
 $(READY): requirements.lock setup.cfg

@@ -1,9 +1,6 @@
 """The real server on loopback."""
 
 import io
-import re
-import shutil
-import tempfile
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -198,16 +195,3 @@ def test_the_physicists_tasks_run_as_jobs_and_through_monai_labels_client(client
         assert pydicom.dcmread(io.BytesIO(files.read("dicom/CT0001.dcm"))).PatientID == "42"
     with pytest.raises(Exception, match="needs a planning CT"):
         client.infer("tune", "today_cbct", {})
-
-
-def test_the_manuals_examples_run(url, cbct_file, sct, tmp_path, monkeypatch):
-    shutil.copy(cbct_file, tmp_path)
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    names = {}
-    for page in ("commands.md", "server.md"):
-        text = (Path(__file__).parents[1] / "docs" / page).read_text(encoding="utf-8")
-        for example in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
-            exec(example.replace("http://127.0.0.1:8000", url), names)
-    assert_equal_results(voxels(names["sct"]), voxels(sct))
-    assert (names["about"]["eta"], names["hu"].shape) == (15, (1, 384, 384))

@@ -1,0 +1,106 @@
+"""The manual's links and examples."""
+
+import pkgutil
+import re
+import shlex
+import shutil
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+import typer
+from helpers import assert_equal_results, image_like, voxels, write_dicom
+
+import clearcone
+from clearcone.cli.main import app
+
+ROOT = Path(__file__).parents[1]
+MANUAL = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+SHORT_TRAINING = "--steps 1 --set data.first_pairs=1 --set schedule.validation_slices=1 --set schedule.batch=2"
+SHORTCUTS = {
+    "train": SHORT_TRAINING,
+    "compare": "--registration none",
+    "commission": "--no-sweep",
+    "evaluate": "--no-fid",
+}
+
+
+def name_of(page):
+    return str(page.relative_to(ROOT))
+
+
+def commands_in(page):
+    lines = re.findall(r"^    clearcone (.+)", page.read_text(encoding="utf-8"), re.MULTILINE)
+    return [shlex.split(line, comments=True) for line in lines]
+
+
+@pytest.fixture(scope="module")
+def examples(tmp_path_factory, cbct, ct):
+    """The files that the examples name."""
+    folder = tmp_path_factory.mktemp("examples")
+    cbct, ct = (sitk.BinShrink(sitk.Tile([image[:, :, 1:4]] * 2, (1, 1, 0)), (2, 2, 1)) for image in (cbct, ct))
+    mr = image_like(np.abs(voxels(ct[:, :, :1]) + 1000) / 2, ct[:, :, :1])
+    files = [
+        (cbct, ["cbct", "SynthRAD/Task2/one/cbct"]),
+        (ct, ["planning_ct", "SynthRAD/Task2/one/ct", "ct-scans/a", "our-ct-scans/a", "centres/north/a"]),
+        (ct[:, :, :2], ["scans/ct", "check-scans/ct"]),
+        (ct > 200, ["structures"]),
+        (mr, ["siemens/a", "ge_t1"]),
+    ]
+    for image, names in files:
+        for name in names:
+            clearcone.write_volume(image, folder / f"{name}.nii.gz")
+    for image, name in ((cbct, "cbct"), (cbct, "dicom-folder"), (ct, "planning-ct")):
+        write_dicom(image, folder / name, PatientPosition="HFS")
+    (folder / "scanner.csv").write_text("HU,density\n-1000,0\n0,1\n1500,1.9\n")
+    return folder
+
+
+@pytest.fixture
+def among_examples(examples, tmp_path, monkeypatch):
+    shutil.copytree(examples, tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    return tmp_path
+
+
+@pytest.mark.parametrize("page", [*MANUAL, *ROOT.glob("models/*/docs/*.md")], ids=name_of)
+def test_links_lead_somewhere(page):
+    for path, heading in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists()
+        if heading:
+            assert re.search(f"^#+ {heading.replace('-', ' ')}$", target.read_text(encoding="utf-8"), re.I | re.M)
+
+
+def test_the_functions_that_the_method_names_exist():
+    names = re.findall(
+        r"`((?:diffusion|edges|sampler)\.[\w.]+)`", (ROOT / "docs/method.md").read_text(encoding="utf-8")
+    )
+    assert names
+    assert all(callable(pkgutil.resolve_name(f"clearcone.translators.fgdm.{name}")) for name in names)
+
+
+@pytest.mark.parametrize("page", [page for page in MANUAL if commands_in(page)], ids=name_of)
+def test_a_pages_commands_run_in_their_order(page, among_examples):
+    group = typer.main.get_command(app)
+    for name, *words in commands_in(page):
+        before = set(among_examples.rglob("*"))
+        command = group.commands[name]
+        with command.make_context(name, [*words, *SHORTCUTS.get(name, "").split()]) as context:
+            if name != "serve":  # it never ends, so only its options are checked
+                command.invoke(context)
+                assert set(among_examples.rglob("*")) > before
+
+
+def test_the_python_examples_run(server, among_examples):
+    names = {}
+    for page in MANUAL:
+        for example in re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL):
+            exec(example.replace("http://127.0.0.1:8000", server.url), names)
+    cbct = clearcone.read_volume("cbct.nii.gz")
+    assert_equal_results(clearcone.read_volume("sct.nii.gz"), clearcone.translate(cbct))
+    assert_equal_results(clearcone.read_volume(names["path"]), clearcone.translate(cbct, eta=15))
+    assert_equal_results(names["hu"], voxels(clearcone.translate(cbct, eta=20, steps=3))[[2]])
