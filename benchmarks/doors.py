@@ -18,6 +18,7 @@ from benchmarks.inputs import Case
 from benchmarks.serving import COMMAND, Server, checked, preview, start_job, wait_for
 from benchmarks.timing import FIRST_ESTIMATE, SLIDER, Figures, median_ms, peak_mb
 from clearcone.assessment.patient import Patient, PlanningCT
+from clearcone.assessment.registration.process import start_ahead
 from clearcone.assessment.registration.register import Method
 from clearcone.assessment.tasks import TASKS, Request
 from clearcone.pipeline.model import load_model
@@ -26,6 +27,7 @@ from clearcone.progress import silent
 from clearcone.settings import Settings
 
 _MODELS = ("fgdm", "stylenet")
+_IDENTITY = {"PatientPosition": "HFS"}
 
 
 def time_translation(case: Case) -> Figures:
@@ -44,19 +46,23 @@ def time_library(case: Case) -> Figures:
 
     def write(name: str) -> None:
         with _new_folder() as folder:
-            clearcone.write_volume(sitk.Cast(image, sitk.sitkInt16), folder / name, identity={"PatientPosition": "HFS"})
+            clearcone.write_volume(sitk.Cast(image, sitk.sitkInt16), folder / name, identity=_IDENTITY)
 
     def assess(task: str) -> None:
+        if case.ct and task != "inspect":
+            start_ahead()
         patient = Patient(Translation(image, load_model()))
         ct = clearcone.read_volume(case.ct) if case.ct and task != "inspect" else None
         planning = PlanningCT(patient, ct, Method.DEFORMABLE, silent) if ct is not None else None
         with _new_folder() as folder:
-            TASKS[task](Request(patient=patient, settings=Settings(), planning=planning), folder, silent)
+            TASKS[task](
+                Request(patient=patient, settings=Settings(), planning=planning, identity=_IDENTITY), folder, silent
+            )
 
     for kind, name in (("NIfTI", "scan.nii.gz"), ("DICOM", "dicom")):
         yield f"Write {kind}", median_ms(partial(write, name))
         with _new_folder() as folder:
-            clearcone.write_volume(sitk.Cast(image, sitk.sitkInt16), folder / name, identity={"PatientPosition": "HFS"})
+            clearcone.write_volume(sitk.Cast(image, sitk.sitkInt16), folder / name, identity=_IDENTITY)
             yield f"Read {kind}", median_ms(partial(clearcone.read_volume, folder / name))
     for task in _tasks(case):
         yield task, median_ms(partial(assess, task))

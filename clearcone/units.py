@@ -4,3 +4,6 @@ AIR_HU = -1000
 HU_PER_DENSITY = 1000
 WORKING_PIXEL_MM = 1.25
 CANVAS_PX = 384
+
+# Halfway from air to water, where the skin is taken to be.
+TISSUE_FROM_HU, TISSUE_FROM_DENSITY = -500, 0.5

@@ -5,7 +5,7 @@ from helpers import grid_of, image_like, run_command, voxels
 from scipy import ndimage
 
 import clearcone
-from clearcone.assessment.registration import elastix
+from clearcone.assessment.registration import elastix, process
 from clearcone.assessment.registration.register import Method, Registration, RegistrationError, check, register
 from clearcone.assessment.registration.resampling import in_hu, moved
 from clearcone.simulation.phantom import draw_torso
@@ -89,6 +89,7 @@ def test_a_folded_transform_is_never_passed(torso):
 
 
 def test_a_killed_worker_is_reported(torso, monkeypatch, tmp_path):
+    monkeypatch.setattr(process, "_waiting", [])
     (tmp_path / "dies.py").write_text("import os; os.kill(os.getpid(), 9)")
     monkeypatch.setattr(elastix.worker, "__file__", str(tmp_path / "dies.py"))
     with pytest.raises(RegistrationError, match="killed"):

@@ -26,6 +26,7 @@ def start_registration(server, cbct, ct, folder):
         clearcone.write_volume(sitk.Tile([image] * 2, (1, 1, 0)), folder / f"{name}.nrrd")
     session = server.upload(folder / "cbct.nrrd")
     job = start_job(session, task="register", ct=server.upload(folder / "ct.nrrd").rpartition("/")[2])
+    wait_for(lambda: list(server.home.glob("tmp/*/stages.json")))
     children = psutil.Process(server.process.pid).children
     [worker] = wait_for(lambda: [one for one in children() if "worker.py" in str(one.as_dict(["cmdline"]))])
     return session, job, worker

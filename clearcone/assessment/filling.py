@@ -9,13 +9,12 @@ from scipy import ndimage
 from clearcone.assessment.patient import Patient, PlanningCT
 from clearcone.assessment.registration.resampling import moved
 from clearcone.assessment.stack import Stack
-from clearcone.units import AIR_HU
+from clearcone.units import AIR_HU, TISSUE_FROM_HU
 from clearcone.volumes.geometry import AxialView, as_volume
 from clearcone.volumes.masks import box_around
 
 _SEAM_MM = 6.0
 _MOST_GROWTH_MM, _BEYOND_ENDS_MM, _SURVEY_MM = 250.0, 30.0, 6.0
-_MATTER_FROM_HU = -500
 
 
 class Origin(IntEnum):
@@ -62,6 +61,6 @@ def _growth(image: sitk.Image, ct: PlanningCT) -> tuple[list[int], list[int]]:
     matter = sitk.GetArrayFromImage(
         sitk.Resample(ct.original, survey, ct.registration.transform, defaultPixelValue=AIR_HU)
     )
-    sides = np.array([(side.start, side.stop) for side in box_around(matter > _MATTER_FROM_HU, 1)[::-1]])
+    sides = np.array([(side.start, side.stop) for side in box_around(matter > TISSUE_FROM_HU, 1)[::-1]])
     first, last = ((sides * _SURVEY_MM - most_mm[:, None]) / spacing_mm[:, None]).T
     return np.ceil(-first).clip(min=0).astype(int).tolist(), np.ceil(last - size).clip(min=0).astype(int).tolist()

@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 import SimpleITK as sitk
+import torch
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 from scipy import ndimage
 
 from clearcone.pictures import SOFT_TISSUE_WINDOW_HU, slices_figure
+from clearcone.translators.filters import blur_along_rows
 from clearcone.units import AIR_HU
 from clearcone.volumes.geometry import AxialView
 from clearcone.volumes.intensity import scale_of, to_hu
@@ -61,7 +63,9 @@ class Stack:
 
     def smoothed(self, hu: Hu, sigma_mm: float) -> Hu:
         """Blur within the slices."""
-        return ndimage.gaussian_filter(hu, [sigma_mm / mm for mm in self.pixel_mm], axes=(-2, -1))
+        down_px, across_px = (sigma_mm / mm for mm in self.pixel_mm)
+        slices = torch.from_numpy(np.array(hu, np.float32, order="C")).view(-1, 1, *hu.shape[-2:])
+        return blur_along_rows(blur_along_rows(slices.mT, down_px).mT, across_px).numpy().reshape(hu.shape)
 
     def eroded(self, mask: Mask, by_mm: float) -> Mask:
         return ndimage.minimum_filter(mask, window_px(by_mm, self.pixel_mm), axes=(-2, -1))

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
+from clearcone.assessment.registration.process import start_ahead
 from clearcone.cli.display import progress_bar, quiet_libraries
 from clearcone.cli.options import PlanningOptions, ScanOptions, SettingOptions
 from clearcone.files import atomic, check_is_new
@@ -32,6 +33,8 @@ def assess(
 
     scan, settings, transform = inputs.scan, inputs.chosen.settings(), inputs.planning.transform
     check_is_new(out)
+    if inputs.ct and not transform and inputs.planning.registration != "none":
+        start_ahead()
     with quiet_libraries():
         cbct = read_volume(scan.cbct, series=scan.series)
         ct = read_volume(inputs.ct, series=inputs.planning.ct_series) if inputs.ct else None

@@ -12,6 +12,7 @@ from pydantic import BaseModel, Field, FiniteFloat, ValidationError
 from clearcone.assessment.comparison.compare import Options, Tolerances
 from clearcone.assessment.comparison.density_table import DEFAULT_TABLE, parse_density_table
 from clearcone.assessment.patient import Patient, PlanningCT
+from clearcone.assessment.registration.process import start_ahead
 from clearcone.assessment.registration.register import Method
 from clearcone.assessment.tasks import TASKS, Request
 from clearcone.config import updated
@@ -77,6 +78,9 @@ class Desk:
             options=assessment.options,
             identity={**self._identity, **assessment.parameters.identity},
         )
+        registers = assessment.ct is not None and assessment.parameters.registration is not Method.NONE
+        if registers:
+            start_ahead()
         if assessment.ct is not None:
             ct, method = assessment.ct, assessment.parameters.registration
             key = (sitk.Hash(ct), ct.GetOrigin(), ct.GetSpacing(), ct.GetDirection(), method)  # a study can be replaced
@@ -89,5 +93,7 @@ class Desk:
             figures = TASKS[assessment.task](request, folder, progress)
             for path in sorted(folder.rglob("*")):
                 files.write(path, path.relative_to(folder))
+        if registers:
+            start_ahead()  # for the next patient
         progress(1)
         return Result(figures, ".zip", archive.getvalue)

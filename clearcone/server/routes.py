@@ -64,10 +64,11 @@ def infer(
 
 
 @router.put("/session/")
-def upload(files: list[UploadFile], series: str | None = None) -> dict[str, Any]:
+def upload(files: list[UploadFile], series: str | None = None, shading: bool = True) -> dict[str, Any]:
     """Keep a volume for later requests, and start on its shading. `series` chooses among DICOM series."""
     session = service().open(*read_upload(files, series))
-    session.prepare(service().bundle(DEFAULT_MODEL), Parameters.parse({}))
+    if shading:
+        session.prepare(service().bundle(DEFAULT_MODEL), Parameters.parse({}))
     return {"session_id": service().sessions.add(session), "session_info": session.describe()}
 
 

@@ -12,9 +12,9 @@ from clearcone.simulation.inserts import blob_in, soft_tissue
 from clearcone.simulation.projector import VIEWS, projector_for
 from clearcone.simulation.shapes import coordinates_mm, radius_mm, resample
 from clearcone.translators.filters import blur
-from clearcone.units import WORKING_PIXEL_MM
+from clearcone.units import TISSUE_FROM_DENSITY, WORKING_PIXEL_MM
 
-_TISSUE_DENSITY, _BONE_DENSITY = 0.5, 1.2
+_BONE_DENSITY = 1.2
 
 
 def simulate_cbct(ct: Tensor, config: ScannerConfig) -> tuple[Tensor, Tensor]:
@@ -142,7 +142,7 @@ class _Scan:
 
     def _not_blanked(self) -> Tensor:
         """Some archives set everything around the body to air."""
-        tissue = (self.ct > _TISSUE_DENSITY).float()
+        tissue = (self.ct > TISSUE_FROM_DENSITY).float()
         near_body = blur(tissue, self.draw.uniform((3, 12))) > 0.1
         enclosed = blur(tissue, 30.0) > 0.4
         return near_body | enclosed | ~self.draw.chance(self.config.blanked_surroundings_chance)

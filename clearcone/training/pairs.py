@@ -17,7 +17,7 @@ MakePairs = Callable[[int], Tensor]
 
 SIMULATION_BATCH = 8
 _JITTER_PX = 24
-_BODY_DENSITY = 0.1
+BODY_DENSITY = 0.1
 
 
 def simulated_pairs(ct: Tensor, config: SimulationConfig) -> Tensor:
@@ -34,7 +34,7 @@ def on_model_grid(pairs: Tensor, stages: Stages) -> Tensor:
 def _fill_canvas(pair: Tensor, size_px: int) -> Tensor:
     """A field of view somewhere between the body's own extent and the whole canvas."""
     side = pair.shape[-1]
-    reach = int(((pair[0, 1] > _BODY_DENSITY).nonzero() - side / 2).abs().max()) if pair.max() > _BODY_DENSITY else 1
+    reach = int(((pair[0, 1] > BODY_DENSITY).nonzero() - side / 2).abs().max()) if pair.max() > BODY_DENSITY else 1
     margin = int(torch.randint(side // 2 - reach + 1, ()))
     field = pair[..., margin : side - margin, margin : side - margin]
     return F.interpolate(field, (size_px, size_px), mode="bicubic", antialias=True)
@@ -54,7 +54,7 @@ def shifted(images: Tensor, down_px: int, across_px: int) -> Tensor:
 
 def _cropped(pairs: Tensor, side_px: int) -> Tensor:
     """A square of each pair around some point of the body."""
-    centres = Draws(pairs).place(pairs[:, 1:] > _BODY_DENSITY)
+    centres = Draws(pairs).place(pairs[:, 1:] > BODY_DENSITY)
     tops, lefts = ((at.flatten() - side_px // 2).clamp(0, pairs.shape[-1] - side_px).tolist() for at in centres)
     return torch.stack(
         [

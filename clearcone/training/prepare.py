@@ -17,11 +17,10 @@ from clearcone.progress import Progress, silent
 from clearcone.training.cache import FORMAT_VERSION, INDEX, STEPS_PER_DENSITY, TRAIN, VALIDATION
 from clearcone.training.sources import Source
 from clearcone.translators.stages import Stages
-from clearcone.units import CANVAS_PX
+from clearcone.units import CANVAS_PX, TISSUE_FROM_DENSITY
 
 VALIDATION_SHARE = 0.1
 _CLOSEST_SLICES_MM = 3.0
-_TISSUE_DENSITY = 0.5
 _LEAST_TISSUE_SHARE = 0.01
 
 
@@ -69,7 +68,9 @@ def _slices(source: Source, stages: Stages) -> NDArray[np.int16]:
     scan = Scan(source.scan.read(), stages, torch.device("cpu"))
     numbers = scan.occupied[:: max(1, round(_CLOSEST_SLICES_MM / scan.view.slice_mm))]
     canvases = (scan.batch([number]).canvas[0, 0] for number in numbers)
-    slices = [_centred(one) for one in canvases if (one > _TISSUE_DENSITY).sum() > _LEAST_TISSUE_SHARE * CANVAS_PX**2]
+    slices = [
+        _centred(one) for one in canvases if (one > TISSUE_FROM_DENSITY).sum() > _LEAST_TISSUE_SHARE * CANVAS_PX**2
+    ]
     if not slices:
         raise InputError("It shows no tissue.")
     return (torch.stack(slices) * STEPS_PER_DENSITY).round().clamp(max=2**15 - 1).short().numpy()
@@ -77,7 +78,7 @@ def _slices(source: Source, stages: Stages) -> NDArray[np.int16]:
 
 def _centred(canvas: torch.Tensor) -> torch.Tensor:
     """The standard canvas around the tissue's centre."""
-    top, left = (canvas > _TISSUE_DENSITY).nonzero().float().mean(0).long().tolist()
+    top, left = (canvas > TISSUE_FROM_DENSITY).nonzero().float().mean(0).long().tolist()
     return F.pad(canvas, [CANVAS_PX // 2] * 4)[top : top + CANVAS_PX, left : left + CANVAS_PX].clone()
 
 

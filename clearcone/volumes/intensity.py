@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clearcone.errors import InputError
-from clearcone.units import AIR_HU, HU_PER_DENSITY
+from clearcone.units import AIR_HU, HU_PER_DENSITY, TISSUE_FROM_HU
 from clearcone.volumes.formats import MODALITY_KEY
 from clearcone.volumes.geometry import AxialView
 
@@ -18,7 +18,6 @@ Values = TypeVar("Values", NDArray[np.float32], "Tensor")
 
 USUAL_OFFSET_HU = 1024
 _HIGHEST_AIR_HU = -200  # every real scan has air, lung or gas below this
-_TISSUE_FROM_HU = -500
 _OFFSET_SOFT_TISSUE = (550, 1400)
 _OFFSET_AIR_CEILING = 300
 _OFFSET_TISSUE_SPREAD = 0.45  # between the quartiles, over the median: MR spreads wider
@@ -99,8 +98,8 @@ def _ct_scale(sample: NDArray[Any], lowest: float, highest: float, hu_offset: fl
 def _check_stated_offset(unpadded: NDArray[Any], highest: float, hu_offset: float) -> None:
     """An offset meant for another scan would turn the body into air."""
     has_air_in_hu = _share(unpadded < _HIGHEST_AIR_HU) > 0.05
-    loses_body = _share(unpadded > hu_offset + _TISSUE_FROM_HU) < 0.2 * _share(unpadded > _TISSUE_FROM_HU)
-    if (has_air_in_hu and loses_body) or not highest - hu_offset > _TISSUE_FROM_HU:
+    loses_body = _share(unpadded > hu_offset + TISSUE_FROM_HU) < 0.2 * _share(unpadded > TISSUE_FROM_HU)
+    if (has_air_in_hu and loses_body) or not highest - hu_offset > TISSUE_FROM_HU:
         raise InputError(
             f"Taking {hu_offset:g} off would leave no tissue. Is the image in HU already? See --hu-offset."
         )

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from clearcone.units import TISSUE_FROM_HU
+
 Mask = NDArray[np.bool_]
 Box = tuple[slice, slice]
 
-_BODY_FROM_HU = -500
 _THINNEST_BODY_MM = 12.0  # a couch top or a mask is thinner
 
 
@@ -45,8 +46,8 @@ def body_mask(hu: NDArray[Any], pixel_mm: tuple[float, float]) -> Mask:
     size = window_px(_THINNEST_BODY_MM / 2, pixel_mm)
     body = np.zeros(hu.shape, bool)
     for number, section in enumerate(hu):
-        box = bounding_box(section > _BODY_FROM_HU)  # most of a slice is air
-        solid = ndimage.uniform_filter(section[box].astype(np.float32), 3) > _BODY_FROM_HU
+        box = bounding_box(section > TISSUE_FROM_HU)  # most of a slice is air
+        solid = ndimage.uniform_filter(section[box].astype(np.float32), 3) > TISSUE_FROM_HU
         gaps, _ = ndimage.label(np.pad(~solid, 1, constant_values=True))
         filled = gaps[1:-1, 1:-1] != gaps[0, 0]
         body[number][box] = ndimage.maximum_filter(ndimage.minimum_filter(filled, size, mode="constant"), size)

@@ -74,7 +74,10 @@ class Server:
         return info
 
     def upload(self, nrrd: Iterable[bytes], size_bytes: int) -> dict[str, Any]:
-        """Starts a session. The file's name is fixed, as a node's name often holds the patient's."""
+        """Starts a session. The file's name is fixed, as a node's name often holds the patient's.
+
+        It may be a CT, which needs no shading, and a CBCT's first request follows at once.
+        """
         boundary = uuid4().hex
         opening = f'--{boundary}\r\nContent-Disposition: form-data; name="files"; filename="scan.nrrd"\r\n\r\n'.encode()
         ending = f"\r\n--{boundary}--\r\n".encode()
@@ -82,7 +85,7 @@ class Server:
             "Content-Type": f"multipart/form-data; boundary={boundary}",
             "Content-Length": str(len(opening) + size_bytes + len(ending)),
         }
-        return json.loads(self._send("PUT", "/session/", chain([opening], nrrd, [ending]), headers)[1])
+        return json.loads(self._send("PUT", "/session/?shading=false", chain([opening], nrrd, [ending]), headers)[1])
 
     def end_session(self, session: str) -> None:
         self._send("DELETE", f"/session/{session}")

@@ -1,22 +1,17 @@
-"""Elastix's settings, its worker process, and its results as SimpleITK transforms."""
+"""Elastix's settings, and its results as SimpleITK transforms."""
 
 import json
-import subprocess
-import sys
-import time
-from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
 
-from clearcone.assessment.registration import worker
+from clearcone.assessment.registration import process, worker
 from clearcone.errors import InputError
 from clearcone.progress import Progress
 from clearcone.scratch import scratch_folder
 
 Stage = dict[str, list[str]]
 
-_POLL_SECONDS, _USUAL_SECONDS = 0.01, 10.0
 _FADE_NODES = 3
 
 _COMMON = {
@@ -67,24 +62,11 @@ def run_elastix(
         for file, image in ((worker.FIXED, fixed), (worker.MASK, mask), (worker.MOVING, moving)):
             sitk.WriteImage(image, folder / file)
         (folder / worker.STAGES).write_text(json.dumps(stages))
-        if status := _wait_for_worker(folder, progress):
+        if status := process.run_on(folder, progress):
             cause = "its process was killed" if status < 0 else "elastix stopped. Do the scans overlap?"
             raise RegistrationError(f"The registration failed: {cause}")
         found = json.loads((folder / worker.RESULT).read_bytes())
     return _rigid(found[0]), _spline(found[1]) if deformable else None
-
-
-def _wait_for_worker(folder: Path, progress: Progress) -> int:
-    began = time.monotonic()
-    command = [sys.executable, "-P", worker.__file__, str(folder)]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, cwd=folder) as process:
-        try:
-            while process.poll() is None:
-                progress(1 - 0.3 ** ((time.monotonic() - began) / _USUAL_SECONDS))  # elastix reports none
-                time.sleep(_POLL_SECONDS)
-        finally:
-            process.kill()
-    return process.returncode
 
 
 def _numbers(stage: Stage, name: str) -> list[float]:

@@ -16,12 +16,12 @@ from clearcone.assessment.registration.elastix import RegistrationError, run_ela
 from clearcone.assessment.registration.resampling import coarsened, corners_mm, displacements, moved
 from clearcone.errors import InputError
 from clearcone.progress import Progress, part_of, silent
-from clearcone.units import AIR_HU
+from clearcone.units import AIR_HU, TISSUE_FROM_HU
 from clearcone.volumes.masks import box_around
 
 _VOXEL_MM, _SEARCH_VOXEL_MM = 2.0, 6.0
 _WINDOW_HU, _TISSUE_WINDOW_HU = (AIR_HU, 1500), (-300, 500)
-_BODY_FROM_HU, _AROUND_BODY_MM, _REACH_MM = -500, 12.0, 50.0
+_AROUND_BODY_MM, _REACH_MM = 12.0, 50.0
 _THINNEST_SCAN_MM = 15.0
 _LEAST_SEARCH_OVERLAP = 0.25
 _LEAST_OVERLAP, _LEAST_CORRELATION, _MOST_ROTATION_DEGREES = 0.125, 0.75, 20.0
@@ -81,7 +81,7 @@ def check(
 ) -> dict[str, float]:
     """Figures of a registration's quality. One that has failed or folded raises."""
     hu, other, inside = (sitk.GetArrayFromImage(image) for image in (fixed, moved(ct, fixed, transform), mask))
-    body = (inside > 0) & (hu > _BODY_FROM_HU)
+    body = (inside > 0) & (hu > TISSUE_FROM_HU)
     shared = body & ~np.isnan(other)
     overlap = float(shared.sum() / body.sum())
     if overlap < _LEAST_OVERLAP:
@@ -102,12 +102,12 @@ def check(
 
 def _fixed_and_mask(sct: sitk.Image, seen: sitk.Image) -> tuple[sitk.Image, sitk.Image]:
     """The body and the air around its skin, as far as they were seen."""
-    matter = (sitk.GetArrayViewFromImage(seen) > 0) & (sitk.GetArrayViewFromImage(sct) > _BODY_FROM_HU)
+    matter = (sitk.GetArrayViewFromImage(seen) > 0) & (sitk.GetArrayViewFromImage(sct) > TISSUE_FROM_HU)
     if not matter.any():
         raise RegistrationError("The CBCT shows no body to register to.")
     box = box_around(matter, math.ceil(_AROUND_BODY_MM / min(sct.GetSpacing())))
     fixed = sitk.Clamp(coarsened(sct[box[::-1]], _VOXEL_MM, AIR_HU), sitk.sitkFloat32, *_WINDOW_HU)
-    body = sitk.GetArrayViewFromImage(fixed) > _BODY_FROM_HU
+    body = sitk.GetArrayViewFromImage(fixed) > TISSUE_FROM_HU
     near = sitk.GetImageFromArray(
         ndimage.maximum_filter(body, 2 * round(_AROUND_BODY_MM / _VOXEL_MM) + 1).astype(np.uint8)
     )

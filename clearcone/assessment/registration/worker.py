@@ -1,16 +1,21 @@
-"""Runs elastix on the images in a folder. It holds the GIL for a whole run, so it has a process of its own."""
+"""Runs elastix on the folder named on standard input. It holds the GIL for a whole run, so it has its own process."""
 
 import json
+import os
 import sys
 from pathlib import Path
 
 FIXED, MASK, MOVING, STAGES, RESULT = "fixed.mha", "mask.mha", "moving.mha", "stages.json", "result.json"
 
 
-def main(folder: Path) -> None:
+def main() -> None:
     import itk  # seconds to load, and the parent needs only the names above
 
     parameters = itk.ParameterObject.New()
+    if not (name := sys.stdin.buffer.read()):
+        return  # the parent has ended
+    folder = Path(os.fsdecode(name))
+    os.chdir(folder)  # elastix may leave files where it runs
     for stage in json.loads((folder / STAGES).read_bytes()):
         parameters.AddParameterMap(stage)
     image_type = itk.Image[itk.F, 3]
@@ -31,4 +36,5 @@ def main(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main()
+    os._exit(0)  # unloading takes another second

@@ -12,14 +12,13 @@ from clearcone.pipeline.device import mixed_precision, place
 from clearcone.settings import Settings
 from clearcone.training.cache import SliceCache, Split
 from clearcone.training.config import TrainingConfig
-from clearcone.training.pairs import SIMULATION_BATCH, PairPool, augmented, on_model_grid, simulated_pairs
+from clearcone.training.pairs import BODY_DENSITY, SIMULATION_BATCH, PairPool, augmented, on_model_grid, simulated_pairs
 from clearcone.translators.bundles import Bundle
 from clearcone.translators.shading import correct
 from clearcone.translators.translator import Translator, keep_low_band
 from clearcone.units import HU_PER_DENSITY
 
 _VALIDATION_SEED = 1
-_BODY_DENSITY = 0.1
 
 
 @dataclass(frozen=True)
@@ -82,7 +81,7 @@ class Recipe(ABC):
                 source, ct = pairs.chunk(2, 1)
                 with mixed_precision(self.device):
                     result = self.result(network, source)
-                body = ct > _BODY_DENSITY
+                body = ct > BODY_DENSITY
                 totals += torch.stack([(source - ct).abs()[body].sum(), (result - ct).abs()[body].sum(), body.sum()])
         before, after = (totals[:2] / totals[2] * HU_PER_DENSITY).tolist()
         return {"validation_input_mae_hu": before, "validation_mae_hu": after}

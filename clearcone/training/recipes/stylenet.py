@@ -21,8 +21,8 @@ from clearcone.translators.discriminator import PatchDiscriminator
 from clearcone.translators.filters import blur
 from clearcone.translators.stylenet.network import Modality, StyleNet
 from clearcone.translators.stylenet.parts import Content, flat_tissue
+from clearcone.units import TISSUE_FROM_DENSITY
 
-_TISSUE_DENSITY = 0.5
 _MOST_REDRAWS = 200
 _BAND_EDGES_PX = (0.6, 1.1, 2.0)
 _OWN_CODE_SHARE, _MODALITY_SHARE = 0.4, 0.1  # the rest of the translations aim at a centre's prototype
@@ -125,7 +125,7 @@ class StyleNetRecipe(Recipe):
         crop_px, least = self.config.data.crop_px, self.config.style.least_tissue_share
         for _ in range(_MOST_REDRAWS):
             image = augmented(draw(1), crop_px)[:, :1]
-            if (image > _TISSUE_DENSITY).float().mean() >= least:
+            if (image > TISSUE_FROM_DENSITY).float().mean() >= least:
                 return image
         raise InputError(f"A centre has no slices with {least:.0%} tissue.")
 
