@@ -1,11 +1,12 @@
 """The shipped weights on public scans."""
 
+import json
 import tarfile
 from itertools import pairwise
 
 import numpy as np
 import pytest
-from helpers import image_like, voxels
+from helpers import image_like, run_command, voxels
 
 import clearcone
 from clearcone.assessment.commissioning.contrast import KeptContrast
@@ -79,3 +80,9 @@ def test_stylenet_cuts_the_streaks_to_40_percent(thorax):
     soft = stack.eroded(np.abs(stack.smoothed(result, 3.0)) < 150, 6.0)
     before, after = ((hu - stack.smoothed(hu, 4.0))[soft].std() for hu in (stack.hu, result))
     assert after <= 0.4 * before
+
+
+def test_the_abdomens_own_ct_passes_a_rigid_registration(real_data, tmp_path):
+    scans = (real_data / "cbct" / "abdomen" / f"{name}.nii.gz" for name in ("cbct", "planning_ct"))
+    run_command("register", *scans, "--registration", "rigid", "--out", tmp_path / "out", check=True)
+    assert json.loads((tmp_path / "out" / "registration.json").read_text())["shift_mm"][2] == pytest.approx(-16, abs=2)

@@ -214,3 +214,17 @@ def test_a_config_survives_being_stored(name):
 def test_a_wrong_setting_is_named(setting, cause):
     with pytest.raises(InputError, match=cause):
         assigned(load_config("fgdm"), [setting])
+
+
+def test_a_cbct_that_nothing_names_as_one_is_not_trained_on(cbct, ct, tmp_path):
+    for name, image in (("first", ct), ("second", cbct)):
+        clearcone.write_volume(image, tmp_path / "scans" / f"{name}.nrrd")
+    [left_out] = prepare(find_sources(tmp_path / "scans", "ct"), tmp_path / "cache")
+    assert left_out.startswith("second.nrrd: It looks like a CBCT")
+
+
+def test_a_run_goes_on_from_a_model_of_other_widths(cache, tmp_path):
+    quick = {"schedule": {"steps": 1, "batch": 1, "validation_slices": 1}, "data": {"first_pairs": 1}}
+    config = updated(load_config("fgdm"), quick)
+    train(updated(config, {"network_options": {"widths": [8, 8]}}), cache, tmp_path / "narrow")
+    assert train(config, cache, tmp_path / "next", init=tmp_path / "narrow").network_options()["widths"] == [8, 8]

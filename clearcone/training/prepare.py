@@ -12,16 +12,19 @@ from numpy.typing import NDArray
 from clearcone.config import write_json
 from clearcone.errors import InputError
 from clearcone.files import atomic, check_is_new
+from clearcone.pipeline.model import load_model
 from clearcone.pipeline.scan import Scan
 from clearcone.progress import Progress, silent
 from clearcone.training.cache import FORMAT_VERSION, INDEX, STEPS_PER_DENSITY, TRAIN, VALIDATION
 from clearcone.training.sources import Source
+from clearcone.translators.shading import correct
 from clearcone.translators.stages import Stages
-from clearcone.units import CANVAS_PX, TISSUE_FROM_DENSITY
+from clearcone.units import CANVAS_PX, HU_PER_DENSITY, TISSUE_FROM_DENSITY
 
 VALIDATION_SHARE = 0.1
 _CLOSEST_SLICES_MM = 3.0
 _LEAST_TISSUE_SHARE = 0.01
+_MOST_CT_SHADING_HU = 45  # real CT moves by under 20, and real CBCT by over 90
 
 
 def prepare(sources: Sequence[Source], cache: Path, *, modality: str = "ct", progress: Progress = silent) -> list[str]:
@@ -73,7 +76,18 @@ def _slices(source: Source, stages: Stages) -> NDArray[np.int16]:
     ]
     if not slices:
         raise InputError("It shows no tissue.")
+    if stages.modality == "ct" and not source.is_cbct and (shading_hu := _shading_hu(slices)) > _MOST_CT_SHADING_HU:
+        raise InputError(f"It looks like a CBCT: shading correction would move it by {shading_hu:.0f} HU.")
     return (torch.stack(slices) * STEPS_PER_DENSITY).round().clamp(max=2**15 - 1).short().numpy()
+
+
+@torch.inference_mode()
+def _shading_hu(slices: list[torch.Tensor]) -> float:
+    """A CBCT that nothing names as one would teach a model its errors."""
+    some = torch.stack([slices[len(slices) * quarter // 4] for quarter in (1, 2, 3)])[:, None]
+    run_shading = load_model("shading", "cpu").run_shading
+    assert run_shading
+    return HU_PER_DENSITY * float((correct(some, run_shading(some))[0] - some)[some > TISSUE_FROM_DENSITY].abs().mean())
 
 
 def _centred(canvas: torch.Tensor) -> torch.Tensor:

@@ -24,7 +24,8 @@ _WINDOW_HU, _TISSUE_WINDOW_HU = (AIR_HU, 1500), (-300, 500)
 _AROUND_BODY_MM, _REACH_MM = 12.0, 50.0
 _THINNEST_SCAN_MM = 15.0
 _LEAST_SEARCH_OVERLAP = 0.25
-_LEAST_OVERLAP, _LEAST_CORRELATION, _MOST_ROTATION_DEGREES = 0.125, 0.75, 20.0
+_LEAST_OVERLAP, _MOST_ROTATION_DEGREES = 0.125, 20.0
+_LEAST_CORRELATION, _LEAST_RIGID_CORRELATION = 0.75, 0.6  # a rigid one cannot follow breathing or bowel
 
 
 class Method(StrEnum):
@@ -92,7 +93,8 @@ def check(
         raise RegistrationError("The registration folded the CT over itself. Try --registration rigid.")
     compared = (inside > 0) & ~np.isnan(other)
     correlation = float(np.corrcoef(*(image[compared].clip(*_TISSUE_WINDOW_HU) for image in (hu, other)))[0, 1])
-    if not correlation >= _LEAST_CORRELATION or np.abs(rotation_degrees).max() > _MOST_ROTATION_DEGREES:
+    least = _LEAST_RIGID_CORRELATION if transform.IsLinear() else _LEAST_CORRELATION
+    if not correlation >= least or np.abs(rotation_degrees).max() > _MOST_ROTATION_DEGREES:
         raise RegistrationError(
             f"The registration failed: the scans correlate by {correlation:.2f}, and are turned by "
             f"{np.abs(rotation_degrees).max():.0f}°. Are they of the same patient and region?"
