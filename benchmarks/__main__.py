@@ -62,7 +62,7 @@ def main() -> None:
         cases = [real_case(*paths) for paths in given.case] if given.case else phantoms
         single = {
             "networks": time_networks(given.study),
-            "other-commands": doors.time_other_commands(phantoms[0]),
+            "other-commands": doors.time_other_commands(folder),
             "scaling": time_scaling(folder),
             "load": time_load(folder),
         }

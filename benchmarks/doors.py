@@ -1,7 +1,6 @@
 """Every feature on one case, through the library, the command and HTTP."""
 
 import json
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -14,7 +13,7 @@ import requests
 import SimpleITK as sitk
 
 import clearcone
-from benchmarks.inputs import Case
+from benchmarks.inputs import Case, phantom_case
 from benchmarks.serving import COMMAND, Server, checked, preview, start_job, wait_for
 from benchmarks.timing import FIRST_ESTIMATE, SLIDER, Figures, median_ms, peak_mb
 from clearcone.assessment.patient import Patient, PlanningCT
@@ -84,20 +83,19 @@ def time_command(case: Case, study: Path | None) -> Figures:
         yield task, command_ms(*COMMAND, task, case.cbct, *ct)
 
 
-def time_other_commands(case: Case) -> Figures:
-    """Those that have no other door, on a case in a folder of its own."""
-    folder = case.cbct.parent
+def time_other_commands(folder: Path) -> Figures:
+    """Those that have no other door, on one small pair."""
+    scans, cache = folder / "scans", folder / "cache"
+    phantom_case(scans, 256, 20, ct_shift_mm=(0, 0, 0))
     yield "--help", command_ms(*COMMAND, "--help")
     yield "demo", command_ms(*COMMAND, "demo")
-    yield "commission --no-sweep", command_ms(*COMMAND, "commission", folder, "--no-sweep")
-    yield "prepare", command_ms(*COMMAND, "prepare", folder, "cache")
-    with _new_folder() as work:
-        (work / "cases").mkdir()
-        shutil.copytree(folder, work / "cases" / "phantom")
-        yield "evaluate --no-fid", command_ms(*COMMAND, "evaluate", work / "cases", "--no-fid")
-        subprocess.run([*COMMAND, "prepare", folder, work / "cache"], check=True, capture_output=True)
-        for kind in ("shading", "fgdm"):
-            yield f"train {kind}, 20 steps", command_ms(*COMMAND, "train", kind, work / "cache", "new", "--steps", 20)
+    yield "commission --no-sweep", command_ms(*COMMAND, "commission", scans, "--no-sweep")
+    yield "evaluate --no-fid", command_ms(*COMMAND, "evaluate", scans, "--no-fid")
+    yield "prepare", command_ms(*COMMAND, "prepare", scans, "cache")
+    yield "add-centre", command_ms(*COMMAND, "add-centre", scans, "new")
+    subprocess.run([*COMMAND, "prepare", scans, cache], check=True, capture_output=True)
+    for kind in ("shading", "fgdm"):
+        yield f"train {kind}, 20 steps", command_ms(*COMMAND, "train", kind, cache, "new", "--steps", 20)
 
 
 def time_http(case: Case, server: Server) -> Figures:

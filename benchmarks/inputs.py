@@ -11,7 +11,6 @@ import clearcone
 from clearcone.assessment.demo import simulated_scans
 
 _LENGTH_MM, _SIMULATED_SLICES, _SEED = 200.0, 20, 7
-_CT_SHIFT_MM = (6.0, -4.0, 5.0)
 
 
 @dataclass(frozen=True)
@@ -25,10 +24,10 @@ def real_case(cbct: Path, ct: Path | None = None) -> Case:
     return Case(f"{cbct.parent.name} {_size(clearcone.read_volume(cbct))}", cbct, ct)
 
 
-def phantom_case(folder: Path, side_px: int, slices: int) -> Case:
+def phantom_case(folder: Path, side_px: int, slices: int, ct_shift_mm: tuple[float, ...] = (6, -4, 5)) -> Case:
     """The simulated torso on a grid of this size, with a planning CT that lies a little off."""
     cbct, ct = (_on_grid(image, side_px, slices) for image in _phantom())
-    ct.SetOrigin(_CT_SHIFT_MM)
+    ct.SetOrigin(ct_shift_mm)
     paths = [folder / _size(cbct) / f"{name}.nii.gz" for name in ("cbct", "ct")]
     for image, path in zip((cbct, ct), paths, strict=True):
         clearcone.write_volume(image, path)

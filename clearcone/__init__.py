@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from clearcone.volumes.reading import read_volume
     from clearcone.volumes.writing import write_volume
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["InputError", "read_volume", "translate", "write_volume"]
 
 # Beside any other busy program, OpenMP's long default wait for a thread makes torch fifty times slower.

@@ -1,7 +1,5 @@
 """Where the networks run, in what precision, and how many slices at a time."""
 
-import ctypes
-import platform
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -10,6 +8,7 @@ from typing import TypeVar
 import torch
 from torch import Tensor, nn
 
+from clearcone.allocator import reuse_freed_memory
 from clearcone.errors import InputError
 from clearcone.progress import Progress
 
@@ -18,7 +17,6 @@ Result = TypeVar("Result")
 
 _CPU_BATCH_SLICES, _CUDA_BATCH_SLICES = 4, 32
 _KEPT_GRAPHS = 16
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 @dataclass(frozen=True)
@@ -33,7 +31,7 @@ class Runtime:
         if name == "auto":
             name = "cuda" if torch.cuda.is_available() else "cpu"
         if name == "cpu":
-            _reuse_freed_memory()
+            reuse_freed_memory()
             return cls(torch.device(name), torch.bfloat16 if _cpu_has_bf16() else torch.float32, _CPU_BATCH_SLICES)
         gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
         if name not in gpus and not (name == "cuda" and gpus):
@@ -78,14 +76,6 @@ def mixed_precision(device: torch.device) -> torch.autocast:
 def _cpu_has_bf16() -> bool:
     """Without these instructions bf16 is emulated, and slower than fp32."""
     return bool(torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
-
-
-def _reuse_freed_memory() -> None:
-    """glibc hands each freed tensor back to the kernel, and faulting it in again costs a third of the time."""
-    if platform.libc_ver()[0] == "glibc":
-        libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
-        libc.mallopt(_M_TRIM_THRESHOLD, 256 * 2**20)
 
 
 class _CudaGraphs:

@@ -8,6 +8,7 @@ from monailabel.config import settings
 from monailabel.interfaces.app import MONAILabelApp
 
 from clearcone import __version__
+from clearcone.allocator import share_one_heap
 from clearcone.assessment.tasks import TASKS
 from clearcone.scratch import clear_abandoned
 from clearcone.server import routes, studies
@@ -24,6 +25,7 @@ class ClearConeApp(MONAILabelApp):
     def __init__(self, app_dir: str, studies: str, conf: dict[str, str]) -> None:
         keep_patients_out()
         clear_abandoned()
+        share_one_heap()
         own_models = Path(conf.get("models", Path(app_dir, "model"))).resolve()
         self.service = Service(
             own_models, conf.get("device", "auto"), settings.MONAI_LABEL_SESSION_EXPIRY, self.datastore
