@@ -57,9 +57,8 @@ def find_metal(slices: Tensor, pixel_mm: tuple[float, float]) -> list[Metal | No
     if not is_core.any():
         return found
     corners_px = _EDGE_MM / np.array(pixel_mm) * [(-1, -1), (-1, 1), (1, -1), (1, 1)]
-    is_deep = _read_around(F.pad(enclosed(slices > 0), [1] * 4), points + points.new_tensor([0, 1, 1]), corners_px).all(
-        1
-    )
+    field = F.pad(enclosed(slices > 0), [1] * 4)  # so that it ends at the border too
+    is_deep = _read_around(field, points + points.new_tensor([0, 1, 1]), corners_px).all(1)
     bright = _Points(*(part.cpu().numpy() for part in (points[:, 1:], is_core, is_deep)))
     numbers = points[:, 0].cpu().numpy()
     for number in np.unique(numbers[bright.is_core]):
@@ -82,9 +81,8 @@ def _read_around(slices: Tensor, points: Tensor, offsets_px: NDArray[np.float64]
     """The values at some offsets from each point. Beyond the border, the border's."""
     down, across = points.new_tensor(np.rint(offsets_px).T)
     numbers, rows, columns = points.T[..., None]
-    return slices[
-        numbers, (rows + down).clamp(0, slices.shape[1] - 1), (columns + across).clamp(0, slices.shape[2] - 1)
-    ]
+    height, width = slices.shape[1:]
+    return slices[numbers, (rows + down).clamp(0, height - 1), (columns + across).clamp(0, width - 1)]
 
 
 def _hide(section: Tensor, bright: _Points, pixel_mm: tuple[float, float]) -> Metal:

@@ -78,13 +78,12 @@ class Desk:
             options=assessment.options,
             identity={**self._identity, **assessment.parameters.identity},
         )
-        registers = assessment.ct is not None and assessment.parameters.registration is not Method.NONE
-        if registers:
-            start_ahead()
         if assessment.ct is not None:
             ct, method = assessment.ct, assessment.parameters.registration
             key = (sitk.Hash(ct), ct.GetOrigin(), ct.GetSpacing(), ct.GetDirection(), method)  # a study can be replaced
             if not self._registered or self._registered[0] != key:
+                if method is not Method.NONE:
+                    start_ahead()
                 self._registered = key, PlanningCT(self.patient, ct, method, part_of(progress, 0, 0.6))
                 progress = part_of(progress, 0.6, 1)
             request = replace(request, planning=self._registered[1])
@@ -93,7 +92,5 @@ class Desk:
             figures = TASKS[assessment.task](request, folder, progress)
             for path in sorted(folder.rglob("*")):
                 files.write(path, path.relative_to(folder))
-        if registers:
-            start_ahead()  # for the next patient
         progress(1)
         return Result(figures, ".zip", archive.getvalue)

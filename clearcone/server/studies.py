@@ -47,10 +47,8 @@ def store_label(
     if image not in datastore.list_images():
         raise NotFoundError("There is no such stored study.")
     with _checked(label) as path:
-        return {
-            "image": image,
-            "label": datastore.save_label(image, path, _usable(tag or "final"), json_object(params)),
-        }
+        stored = datastore.save_label(image, path, _usable(tag or "final"), json_object(params))
+    return {"image": image, "label": stored}
 
 
 # The rest are MONAI Label's own, which check the caller's role themselves. Here their failures get a cause.
@@ -70,7 +68,5 @@ def _checked(file: UploadFile) -> Iterator[str]:
 
 def _usable(name: str) -> str:
     if not _NAME.fullmatch(name):
-        raise InputError(
-            "A name can have up to 64 letters, digits, spaces and . , ( ) + - _, and cannot start with a dot."
-        )
+        raise InputError("A name starts with a letter or digit, and has up to 64 of those, spaces or . , ( ) + - _")
     return name
