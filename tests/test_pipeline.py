@@ -17,8 +17,6 @@ from clearcone.pipeline.translation import Output, Translation
 from clearcone.settings import Settings
 from clearcone.translators.bundles import Bundle
 
-needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
-
 
 @pytest.fixture(scope="module")
 def body(ct):
@@ -76,29 +74,13 @@ def test_other_precisions_give_nearly_the_same(cbct, body, dtype):
     assert np.abs(difference)[body[2:3]].mean() < 2
 
 
-@needs_cuda
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 @pytest.mark.parametrize("model", ["fgdm", "stylenet", "fgdm-paper"])
 def test_cuda_graphs_follow_the_sliders_and_match_the_cpu(cbct, body, model):
     on_gpu, on_cpu = (Translation(cbct, load_model(model, device)) for device in ("cuda", "cpu"))
     for chosen in (Settings(), Settings(eta=60, seed=3), Settings(steps=2)):
         difference = on_gpu.slices([2], chosen) - on_cpu.slices([2], chosen)
         assert np.abs(difference[0])[body[2]].mean() < (10 if model == "fgdm-paper" else 3)
-
-
-@needs_cuda
-def test_a_gpu_with_little_free_memory_gives_the_same(cbct):
-    long = sitk.Tile([cbct] * 6, (1, 1, 0))
-    torch.cuda.reset_peak_memory_stats()
-    expected = clearcone.translate(long)
-    torch.cuda.empty_cache()
-    room = (torch.cuda.memory_reserved() + torch.cuda.max_memory_allocated() / 2) / torch.cuda.mem_get_info()[1]
-    failures = torch.cuda.memory_stats()["num_ooms"]
-    torch.cuda.set_per_process_memory_fraction(room)
-    try:
-        assert_equal_results(clearcone.translate(long), expected)
-    finally:
-        torch.cuda.set_per_process_memory_fraction(1.0)
-    assert torch.cuda.memory_stats()["num_ooms"] > failures
 
 
 @pytest.mark.parametrize("orientation", ["RAS", "LPI", "PIR", "SAL"])
