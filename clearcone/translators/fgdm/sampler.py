@@ -16,7 +16,7 @@ from clearcone.translators.translator import Translator
 Denoise = Callable[[Tensor, Tensor], Tensor]
 """Estimates the clean CT from a noisy image and its step."""
 
-_STREAM_STARTS, _STREAM_STRIDE = 2**18, 162_013  # the golden section keeps slices' starts far apart
+_STREAM_STARTS, _STREAM_STRIDE = 2**21, 1_296_111  # the golden section keeps slices' starts far apart
 
 
 class FGDM(Translator):
