@@ -25,11 +25,7 @@ def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
 
 
 def clear_abandoned(parent: Path | None = None) -> None:
-    for folder in (parent or Path(tempfile.gettempdir())).glob(f"{_PREFIX}-*-*-*"):
+    for folder in (parent or Path(tempfile.gettempdir())).glob(f"{_PREFIX}-[0-9]*-*-*"):
         _, _, process, run, _ = folder.name.split("-", 4)
-        if (
-            process.isdecimal()
-            and run != _THIS_RUN
-            and (int(process) == os.getpid() or not psutil.pid_exists(int(process)))
-        ):
+        if run != _THIS_RUN and (int(process) == os.getpid() or not psutil.pid_exists(int(process))):
             shutil.rmtree(folder, ignore_errors=True)  # another user's is not ours to remove

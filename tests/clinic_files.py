@@ -223,6 +223,12 @@ def flipped_bit(image, folder):
     return path
 
 
+def garbled_intercept(image, folder):
+    path = min(series(image, folder).iterdir())
+    path.write_bytes(path.read_bytes().replace(b"-1024.0", b"-1024,0"))
+    return path.parent
+
+
 def huge(image, folder):
     header = "NRRD0004\ntype: short\ndimension: 3\nsizes: 4000 4000 4000\nendian: little\nencoding: raw\n\n"
     (folder / "scan.nrrd").write_text(header)
@@ -240,6 +246,7 @@ REFUSED = {
     "DICOM cut in its pixels": (shortened(series, -900), "cut short"),
     "DICOM cut in its header": (shortened(series, 400), "cut short"),
     "JPEG cut short": (shortened(SAME_AS_CLEAN["JPEG lossless"], -900), "cut short"),
+    "garbled intercept": (garbled_intercept, "intercept is not a number"),
     "flipped bit": (flipped_bit, "damaged"),
     "NaN in NIfTI": (with_nan("scan.nii.gz"), "NaN"),
     "NaN in NRRD": (with_nan("scan.nrrd"), "NaN"),

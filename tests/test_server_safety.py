@@ -1,9 +1,11 @@
 """What the server keeps to itself, and what it survives."""
 
+import gc
 import shutil
 import signal
 import stat
 import time
+import weakref
 
 import psutil
 import pytest
@@ -16,8 +18,10 @@ from benchmarks.load import load
 from benchmarks.serving import finished, preview, running, start_job, wait_for
 from clearcone.errors import NotFoundError
 from clearcone.server import sessions
+from clearcone.server.parameters import Parameters
 from clearcone.server.session import Session
 from clearcone.server.worker import Worker
+from clearcone.translators.bundles import Bundle
 
 
 def start_registration(server, cbct, ct, folder):
@@ -148,6 +152,18 @@ class WatchedSession(Session):
 
     def close(self):
         self.is_closed = True
+
+
+def test_a_session_that_nobody_holds_frees_its_scan_without_a_collection(cbct):
+    session = Session(cbct[:, :, :1], {}, Worker(), "cpu")
+    session.translate(Bundle.find("shading"), Parameters.parse({})).result()
+    held = weakref.ref(session)
+    gc.disable()
+    try:
+        del session
+        assert wait_for(lambda: held() is None, seconds=10)
+    finally:
+        gc.enable()
 
 
 def test_an_idle_session_is_closed(cbct):

@@ -33,9 +33,8 @@ class Scan:
         self._device, voxels = device, self.view.voxels
         # Each slice is searched once, when it is first asked for.
         self._metal: dict[int, Metal | None] = {} if stages.modality == "ct" else dict.fromkeys(range(len(voxels)))
-        self.occupied: list[int] = np.flatnonzero(
-            (self.view.slice_ranges[1] > self.scale.air) & ~self.view.is_blank
-        ).tolist()
+        holds_matter = (self.view.slice_ranges[1] > self.scale.air) & ~self.view.is_blank
+        self.occupied: list[int] = np.flatnonzero(holds_matter).tolist()
         self.box = (slice(0, 1), slice(0, 1))
         if self.occupied:
             self.box = bounding_box(reduce(np.maximum, (voxels[number] for number in self.occupied)) > self.scale.air)

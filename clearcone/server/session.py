@@ -135,6 +135,6 @@ class Session:
                 shading.cancel()
             for job in self._jobs.values():
                 job.work.cancel()
-            # Jobs refer back to the session, which would keep the voxels until the next full collection.
+            # A failed job's traceback refers back to the session, which would keep the voxels in memory.
             self._translations.clear()
             self._jobs.clear()

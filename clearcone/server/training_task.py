@@ -65,9 +65,7 @@ class TrainingTask(TrainTask):
         cache = service.own_models / ".slices"  # in one place, so that the next run clears what a stopped one left
         shutil.rmtree(cache, ignore_errors=True)
         try:
-            sources = find_sources(self._studies, "ct", by_centre=config.recipe == "stylenet")
-            left_out = prepare([source for source in sources if source.scan.path.parts[0] != _RESULTS_FOLDER], cache)
-            logger.info("Left out %d scans that are not usable CT", len(left_out))
+            self._prepare(cache, by_centre=config.recipe == "stylenet")
             train(
                 config,
                 cache,
@@ -80,6 +78,15 @@ class TrainingTask(TrainTask):
         finally:
             shutil.rmtree(cache, ignore_errors=True)
         return {"model": request.name}
+
+    def _prepare(self, cache: Path, *, by_centre: bool) -> None:
+        """What is said here goes to the log, so it names no scan."""
+        sources = find_sources(self._studies, "ct", by_centre=by_centre)
+        try:
+            left_out = prepare([source for source in sources if source.scan.path.parts[0] != _RESULTS_FOLDER], cache)
+        except InputError:
+            raise InputError("The studies folder holds no CT to train on. `clearcone prepare` says why.") from None
+        logger.info("Left out %d scans that are not usable CT", len(left_out))
 
     def _defaults(self) -> _Request:
         taken = self._service.bundles()

@@ -11,6 +11,7 @@ from typing import Any, Generic, TypeVar
 from clearcone.progress import Progress
 
 Result = TypeVar("Result")
+Work = Callable[[Progress], Result]
 
 
 class Priority(IntEnum):
@@ -20,8 +21,9 @@ class Priority(IntEnum):
 
 
 class Job(Generic[Result]):
-    def __init__(self, work: Callable[[Progress], Result]) -> None:
-        self.work = work
+    """It does not keep its work, which refers to whoever keeps the job: such a cycle would hold a scan in memory."""
+
+    def __init__(self) -> None:
         self.future: Future[Result] = Future()
         self.share_done = 0.0
         self.is_cancelled = False
@@ -44,15 +46,15 @@ class Worker:
     """Whenever a job reports progress, more urgent ones run first, inside that call."""
 
     def __init__(self) -> None:
-        self._queue: list[tuple[Priority, int, Job[Any]]] = []
+        self._queue: list[tuple[Priority, int, Job[Any], Work[Any]]] = []
         self._arrivals = itertools.count()
         self._changed = threading.Condition()
         threading.Thread(target=self._serve, name="inference", daemon=True).start()
 
-    def submit(self, priority: Priority, work: Callable[[Progress], Result]) -> Job[Result]:
-        job = Job(work)
+    def submit(self, priority: Priority, work: Work[Result]) -> Job[Result]:
+        job = Job[Result]()
         with self._changed:
-            heapq.heappush(self._queue, (priority, next(self._arrivals), job))
+            heapq.heappush(self._queue, (priority, next(self._arrivals), job, work))
             self._changed.notify()
         return job
 
@@ -67,11 +69,11 @@ class Worker:
             with self._changed:
                 if not self._queue or self._queue[0][0] >= limit:
                     return
-                priority, _, job = heapq.heappop(self._queue)
+                priority, _, job, work = heapq.heappop(self._queue)
             if job.future.set_running_or_notify_cancel():
-                self._run(job, priority)
+                self._run(job, work, priority)
 
-    def _run(self, job: Job[Any], priority: Priority) -> None:
+    def _run(self, job: Job[Any], work: Work[Any], priority: Priority) -> None:
         def progress(share: float) -> None:
             job.share_done = share
             self._run_more_urgent_than(priority)
@@ -79,6 +81,6 @@ class Worker:
                 raise CancelledError
 
         try:
-            job.future.set_result(job.work(progress))
+            job.future.set_result(work(progress))
         except Exception as error:  # it belongs to whoever waits for the job
             job.future.set_exception(error)

@@ -31,9 +31,8 @@ class Frame:
         own = self.header.get("PerFrameFunctionalGroupsSequence", ())[self.number : self.number + 1]
         groups = (*own, *self.header.get("SharedFunctionalGroupsSequence", ()))
         places = (*(item for group in groups for item in group.get(_MACROS[keyword], ())), self.header)
-        return next(
-            (place[keyword].value for place in places if keyword in place and not place[keyword].is_empty), None
-        )
+        stated = (place[keyword] for place in places if keyword in place)
+        return next((element.value for element in stated if not element.is_empty), None)
 
     def position_mm(self, normal: NDArray[np.float64]) -> NDArray[np.float64]:
         stated = np.array(self.get("ImagePositionPatient"), float).reshape(3)
@@ -43,13 +42,15 @@ class Frame:
 
     def rescaled(self, stored: NDArray[Any]) -> NDArray[np.float32]:
         """With this frame's slope and intercept applied, and NaN for padding that is not air as it is."""
-        slope, intercept = float(self.get("RescaleSlope") or 1), float(self.get("RescaleIntercept") or 0)
+        try:
+            slope, intercept = float(self.get("RescaleSlope") or 1), float(self.get("RescaleIntercept") or 0)
+        except (TypeError, ValueError) as error:
+            raise InputError("A DICOM slice's rescale slope or intercept is not a number.") from error
         values = stored.astype(np.float32) * slope + intercept
         if self.header.Modality == "CT" and (padding := self.header.get("PixelPaddingValue")) is not None:
             # Files disagree on whether these are signed, so they are read as the pixels are.
-            low, high = np.sort(
-                np.array([padding, self.header.get("PixelPaddingRangeLimit", padding)]).astype(stored.dtype)
-            )
+            limit = self.header.get("PixelPaddingRangeLimit", padding)
+            low, high = np.sort(np.array([padding, limit]).astype(stored.dtype))
             if float(high) * slope + intercept > AIR_HU:
                 values[(stored >= low) & (stored <= high)] = np.nan
         return values
