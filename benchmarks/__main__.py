@@ -58,8 +58,8 @@ def main() -> None:
     print(f"{os.cpu_count()} cores, {gpu}, torch {torch.__version__}. Milliseconds, unless a row has its own unit.")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        phantoms = [phantom_case(folder, *size) for size in (_SMALL, _LARGE)]
-        cases = [real_case(*paths) for paths in given.case] if given.case else phantoms
+        cases = [real_case(*paths) for paths in given.case or ()]
+        cases = cases or [phantom_case(folder, *size) for size in (_SMALL, _LARGE)]
         single = {
             "networks": time_networks(given.study),
             "other-commands": doors.time_other_commands(folder),

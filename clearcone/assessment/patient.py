@@ -6,6 +6,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from clearcone.assessment.coverage import Coverage
+from clearcone.assessment.registration.process import start_ahead
 from clearcone.assessment.registration.register import Method, Registration, register
 from clearcone.assessment.registration.resampling import in_hu, moved
 from clearcone.assessment.stack import Hu, Stack
@@ -53,6 +54,8 @@ class PlanningCT:
     """A planning CT brought onto a patient's CBCT. It is registered to the default sCT, whatever the sliders say."""
 
     def __init__(self, patient: Patient, ct: sitk.Image, how: Method | Registration, progress: Progress) -> None:
+        if how in (Method.RIGID, Method.DEFORMABLE):
+            start_ahead()  # elastix loads while the scan is translated
         self._grid = as_volume(patient.view.image)
         self.original = in_hu(as_volume(ct))
         sct = patient.image(patient.sct(Settings(), part_of(progress, 0, 0.2)).hu)

@@ -12,7 +12,6 @@ from pydantic import BaseModel, Field, FiniteFloat, ValidationError
 from clearcone.assessment.comparison.compare import Options, Tolerances
 from clearcone.assessment.comparison.density_table import DEFAULT_TABLE, parse_density_table
 from clearcone.assessment.patient import Patient, PlanningCT
-from clearcone.assessment.registration.process import start_ahead
 from clearcone.assessment.registration.register import Method
 from clearcone.assessment.tasks import TASKS, Request
 from clearcone.config import updated
@@ -82,8 +81,6 @@ class Desk:
             ct, method = assessment.ct, assessment.parameters.registration
             key = (sitk.Hash(ct), ct.GetOrigin(), ct.GetSpacing(), ct.GetDirection(), method)  # a study can be replaced
             if not self._registered or self._registered[0] != key:
-                if method is not Method.NONE:
-                    start_ahead()
                 self._registered = key, PlanningCT(self.patient, ct, method, part_of(progress, 0, 0.6))
                 progress = part_of(progress, 0.6, 1)
             request = replace(request, planning=self._registered[1])

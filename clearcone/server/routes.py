@@ -87,9 +87,7 @@ def preview(session_id: str, request: PreviewRequest) -> Response:
     """Some slices as little-endian int16. `X-Shape` is their (k, j, i) shape, and `X-Scale` how the scan was read."""
     bundle = service().bundle(request.model)
     parameters = service().parameters(bundle, request.model_extra or {})
-    session = service().sessions.get(session_id)
-    voxels = session.preview(bundle, parameters, request.slices)
-    scale = session.prepare(bundle, parameters).future.result().scan.scale
+    voxels, scale = service().sessions.get(session_id).preview(bundle, parameters, request.slices)
     headers = {
         "X-Shape": ",".join(map(str, voxels.shape)),
         "X-Scale": json.dumps({"hu_offset": scale.air - scale.result_air, "notes": scale.notes}),

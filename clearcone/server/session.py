@@ -23,6 +23,7 @@ from clearcone.server.transfer import encode
 from clearcone.server.worker import Job, Priority, Worker
 from clearcone.translators.bundles import Bundle
 from clearcone.volumes.geometry import AxialView
+from clearcone.volumes.intensity import Scale
 
 MOST_JOBS_PER_SESSION = 4
 _KEPT_TRANSLATIONS = 4
@@ -71,8 +72,10 @@ class Session:
             self._style_codes[bundle] = job.future.result()
         return self._style_codes[bundle]
 
-    def preview(self, bundle: Bundle, parameters: Parameters, indices: Sequence[int]) -> NDArray[np.int16]:
-        """The result at some indices along the slice axis, laid out as the uploaded voxels are."""
+    def preview(
+        self, bundle: Bundle, parameters: Parameters, indices: Sequence[int]
+    ) -> tuple[NDArray[np.int16], Scale]:
+        """The result at some indices along the slice axis, laid out as the upload is, and the scan's scale."""
         count = len(self.view.voxels)
         if not 0 < len(indices) <= count or not all(0 <= index < count for index in indices):
             raise InputError(f"slices must list up to {count} indices from 0 to {count - 1}.")
@@ -82,7 +85,7 @@ class Session:
             Priority.PREVIEW if len(numbers) <= _MOST_URGENT_SLICES else Priority.VOLUME,
             lambda progress: translation.slices(numbers, parameters.settings, parameters.output, progress),
         )
-        return self.view.stored(job.future.result())
+        return self.view.stored(job.future.result()), translation.scan.scale
 
     def translate(self, bundle: Bundle, parameters: Parameters) -> VolumeJob:
         def work(translation: Translation, progress: Progress) -> Result:
