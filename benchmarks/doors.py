@@ -16,12 +16,12 @@ import clearcone
 from benchmarks.inputs import Case, phantom_case
 from benchmarks.serving import COMMAND, Server, checked, preview, start_job, wait_for
 from benchmarks.timing import FIRST_ESTIMATE, SLIDER, Figures, median_ms, peak_mb
-from clearcone.assessment.patient import Patient, PlanningCT
-from clearcone.assessment.registration.process import start_ahead
-from clearcone.assessment.registration.register import Method
-from clearcone.assessment.tasks import TASKS, Request
-from clearcone.pipeline.model import load_model
-from clearcone.pipeline.translation import Output, Translation
+from clearcone.synthesis.translated_cbct import Patient, PlanningCT
+from clearcone.registration.process import start_ahead
+from clearcone.registration.register import Method
+from clearcone.operations.tasks import TASKS, Request
+from clearcone.synthesis.model import load_model
+from clearcone.synthesis.translation import Output, Translation
 from clearcone.progress import silent
 from clearcone.settings import Settings
 

@@ -8,7 +8,7 @@ import numpy as np
 import SimpleITK as sitk
 
 import clearcone
-from clearcone.assessment.demo import simulated_scans
+from clearcone.operations.demo import simulated_scans
 
 _LENGTH_MM, _SIMULATED_SLICES, _SEED = 200.0, 20, 7
 

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 import clearcone
 from benchmarks.serving import Server, checked, finished, preview, running, start_job
 from benchmarks.timing import Figures
-from clearcone.assessment.demo import simulated_scans
+from clearcone.operations.demo import simulated_scans
 
 CLIENTS = 8
 _ETAS, _ROUNDING_HU = (5, 40), 20

@@ -11,9 +11,9 @@ from torch import Tensor
 from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.timing import Figures, median_ms
-from clearcone.pipeline.device import mixed_precision
-from clearcone.pipeline.model import Model, load_model
-from clearcone.settings import Settings
+from clearcone.compute.device import mixed_precision
+from clearcone.synthesis.model import Model, load_model
+from clearcone.settings import DEFAULTS, Settings
 
 _SIDES_PX = (192, 384)
 
@@ -50,7 +50,7 @@ def _study(folder: Path, slices: Tensor) -> Callable[[], object]:
     sys.path.insert(0, str(folder))
     script = import_module("translate")
     shading, network = script.load(script.Shading(), "shading"), script.load(script.denoiser(), "signed")
-    return lambda: script.fgdm.translate(network, "signed", shading(slices), Settings.eta, Settings.steps)
+    return lambda: script.fgdm.translate(network, "signed", shading(slices), DEFAULTS.eta, DEFAULTS.steps)
 
 
 @torch.inference_mode()

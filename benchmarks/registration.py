@@ -10,11 +10,11 @@ import numpy as np
 import SimpleITK as sitk
 
 import clearcone
-from clearcone.assessment.registration.register import Method, register
-from clearcone.assessment.registration.resampling import in_hu
-from clearcone.assessment.stack import Stack
+from clearcone.registration.register import Method, register
+from clearcone.registration.resampling import in_hu
+from clearcone.synthesis.stack import Stack
 from clearcone.units import AIR_HU
-from clearcone.volumes.geometry import AxialView
+from clearcone.records.geometry import AxialView
 
 OFFSET_MM = np.array([300.0, -200.0, 300.0])
 FIELDS_MM, LENGTH_MM, NOISE_HU = (450, 260), 160, 30

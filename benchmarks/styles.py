@@ -13,15 +13,15 @@ import torch
 from matplotlib.figure import Figure
 
 import clearcone
-from clearcone.assessment.commissioning.check import Trial
-from clearcone.assessment.commissioning.texture import Spectrum, ct_spectrum, flat_patches, noise_spectrum
-from clearcone.assessment.stack import Hu, Stack, mean
-from clearcone.pipeline.model import Model, load_model
-from clearcone.pipeline.style import style_codes
+from clearcone.quality.commissioning.check import ModelRun
+from clearcone.quality.commissioning.texture import Spectrum, ct_spectrum, flat_patches, noise_spectrum
+from clearcone.synthesis.stack import Hu, Stack, mean
+from clearcone.synthesis.model import Model, load_model
+from clearcone.synthesis.style import style_codes
 from clearcone.settings import Settings
 from clearcone.translators.stylenet.network import StyleNet
-from clearcone.volumes.masks import Mask, bounding_box
-from clearcone.volumes.search import find_scans
+from clearcone.records.masks import Mask, bounding_box
+from clearcone.formats.search import find_scans
 
 WINDOW_HU = (-160, 240)
 
@@ -75,8 +75,8 @@ def main() -> None:
     parser.add_argument("--model", default="stylenet")
     arguments = parser.parse_args()
     model, cbct = load_model(arguments.model), Stack.of(clearcone.read_volume(arguments.cbct))
-    trial, numbers = Trial(cbct, model), cbct.full_slices()[::4].tolist()
-    results = {style: trial.slices(Settings(style=style), numbers) for style in model.styles}
+    run, numbers = ModelRun(cbct, model), cbct.full_slices()[::4].tolist()
+    results = {style: run.slices(Settings(style=style), numbers) for style in model.styles}
     scans = {style: [scan.read() for scan in find_scans(arguments.centres / style)] for style in model.styles[1:]}
     spectra = {style: [ct_spectrum(Stack.of(image)) for image in images] for style, images in scans.items()}
     centres = {style: np.median([one for one in some if one is not None], axis=0) for style, some in spectra.items()}

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from clearcone.errors import InputError
-    from clearcone.pipeline.api import translate
-    from clearcone.volumes.reading import read_volume
-    from clearcone.volumes.writing import write_volume
+    from clearcone.operations.translate import translate
+    from clearcone.formats.reading import read_volume
+    from clearcone.formats.writing import write_volume
 
 __version__ = "0.2.0"
 __all__ = ["InputError", "read_volume", "translate", "write_volume"]

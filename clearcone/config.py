@@ -1,15 +1,64 @@
-"""Nested frozen dataclasses, changed by JSON values and `a.b=value` words."""
+"""Checked settings, and the JSON values and `a.b=value` words that change them."""
 
 import json
 from collections.abc import Iterable, Mapping
-from dataclasses import fields, is_dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from clearcone.errors import InputError
+from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, field_validator
+
+from clearcone.errors import Code, InputError
 from clearcone.files import atomic
 
-Config = TypeVar("Config")
+
+class Checked(BaseModel):
+    """Settings that are known to be valid. Users' values go through `parsed` or `updated`."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _is_no_truth_value_for_a_number(cls, value: object, about: ValidationInfo) -> object:
+        """pydantic's strict mode would do, but it also refuses the 4.0 that a slider sends for a whole number."""
+        if isinstance(value, bool) and cls.model_fields[str(about.field_name)].annotation in (int, float, float | None):
+            raise ValueError("Input should be a number")
+        return value
+
+
+Config = TypeVar("Config", bound=Checked)
+
+
+def parsed(kind: type[Config], values: Mapping[str, Any]) -> Config:
+    try:
+        return kind.model_validate(values)
+    except ValidationError as error:
+        first = error.errors()[0]
+        name, rule = ".".join(map(str, first["loc"])), first["msg"].removeprefix("Value error, ")
+        if first["type"] == "extra_forbidden":
+            cause = f"Unknown setting {name}. Choose from: {', '.join(_names_beside(kind, first['loc']))}."
+        else:
+            cause = f"{name} cannot be {first['input']!r:.80}. {rule.rstrip('.')}." if name else rule
+        raise InputError(cause, Code.BAD_SETTING) from error
+
+
+def updated(config: Config, changes: Mapping[str, Any]) -> Config:
+    """A copy of `config` with `changes` applied at any depth."""
+    return parsed(type(config), _merged(dict(config), changes))
+
+
+def assigned(config: Config, assignments: Iterable[str]) -> Config:
+    """A copy of `config` changed by words such as `schedule.steps=100`, whose values are JSON."""
+    for assignment in assignments:
+        name, _, text = assignment.partition("=")
+        try:
+            change = json.loads(text)
+        except ValueError:
+            cause = f"Cannot read {assignment!r}: write NAME=VALUE, with a JSON value."
+            raise InputError(cause, Code.BAD_SETTING) from None
+        for part in reversed(name.split(".")):
+            change = {part: change}
+        config = updated(config, change)
+    return config
 
 
 def read_json(path: Path) -> dict[str, Any]:
@@ -27,41 +76,14 @@ def write_json(path: Path, content: Mapping[str, Any]) -> None:
         draft.write_text(json.dumps(content, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
 
 
-def updated(config: Config, changes: Mapping[str, Any], prefix: str = "") -> Config:
-    """A copy of `config` with `changes` applied at any depth. Unknown names and wrong types are refused."""
-    assert is_dataclass(config) and not isinstance(config, type)
-    known = [field.name for field in fields(config)]
-    if unknown := sorted(set(changes) - set(known)):
-        raise InputError(f"Unknown setting {prefix}{unknown[0]}. Choose from: {', '.join(known)}.")
-    return replace(
-        config, **{name: _merged(getattr(config, name), new, prefix + name) for name, new in changes.items()}
-    )
-
-
-def _merged(old: Any, new: Any, name: str) -> Any:
-    if isinstance(new, Mapping) and is_dataclass(old):
-        return updated(old, new, f"{name}.")
-    if isinstance(new, Mapping) and isinstance(old, dict):
-        return old | dict(new)
-    if isinstance(new, list | tuple) and isinstance(old, tuple) and len(new) == len(old):
-        return tuple(_merged(before, after, name) for before, after in zip(old, new, strict=True))
-    if type(new) is type(old) is not tuple:
+def _merged(old: Any, new: Any) -> Any:
+    if not (isinstance(new, Mapping) and isinstance(old, dict | Checked)):
         return new
-    if type(new) is int and type(old) is float:
-        return float(new)
-    expected = "a group of settings" if is_dataclass(old) else f"a value like {json.dumps(old)}"
-    raise InputError(f"{name} needs {expected}, not {json.dumps(new)}.")
+    values = dict(old)
+    return values | {name: _merged(values.get(name), value) for name, value in new.items()}
 
 
-def assigned(config: Config, assignments: Iterable[str]) -> Config:
-    """A copy of `config` changed by words such as `schedule.steps=100`, whose values are JSON."""
-    for assignment in assignments:
-        name, _, text = assignment.partition("=")
-        try:
-            change = json.loads(text)
-        except ValueError:
-            raise InputError(f"Cannot read {assignment!r}: write NAME=VALUE, with a JSON value.") from None
-        for part in reversed(name.split(".")):
-            change = {part: change}
-        config = updated(config, change)
-    return config
+def _names_beside(kind: Any, place: tuple[int | str, ...]) -> list[str]:
+    for name in place[:-1]:
+        kind = kind.model_fields[name].annotation
+    return [name for name, about in kind.model_fields.items() if not about.exclude]

@@ -7,7 +7,7 @@ import SimpleITK as sitk
 
 import clearcone
 from benchmarks.serving import running
-from clearcone.assessment.demo import simulated_scans
+from clearcone.operations.demo import simulated_scans
 from clearcone.files import shipped_folder
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"

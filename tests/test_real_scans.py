@@ -9,10 +9,10 @@ import pytest
 from helpers import image_like, run_command, voxels
 
 import clearcone
-from clearcone.assessment.commissioning.contrast import KeptContrast
-from clearcone.assessment.commissioning.right_input import CatPhan, CleanCT
-from clearcone.assessment.stack import Stack
-from clearcone.pipeline.model import load_model
+from clearcone.quality.commissioning.contrast import KeptContrast
+from clearcone.quality.commissioning.constancy import CatPhan, CleanCT
+from clearcone.synthesis.stack import Stack
+from clearcone.synthesis.model import load_model
 from clearcone.settings import Settings
 
 

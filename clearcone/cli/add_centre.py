@@ -15,7 +15,7 @@ def add_centre(
     device: DeviceOption = "auto",
 ) -> None:
     """Give a StyleNet model the style of one more centre, without training."""
-    from clearcone.pipeline.model import load_model
+    from clearcone.synthesis.model import load_model
     from clearcone.training import add_centre as adding
 
     style = name or folder.resolve().name

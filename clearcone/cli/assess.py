@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
-from clearcone.assessment.registration.process import start_ahead
+from clearcone.registration.process import start_ahead
 from clearcone.cli.display import progress_bar, quiet_libraries
 from clearcone.cli.options import PlanningOptions, ScanOptions, SettingOptions
 from clearcone.files import atomic, check_is_new
 from clearcone.progress import part_of
 
 if TYPE_CHECKING:
-    from clearcone.assessment.comparison.compare import Options
+    from clearcone.quality.comparison.compare import Options
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ def assess(
     task: str, inputs: Inputs, out: Path, options: "Options | None" = None, identity: dict[str, str] | None = None
 ) -> dict[str, Any]:
     """Run a task, and return its figures."""
-    from clearcone.volumes.reading import read_volume
+    from clearcone.formats.reading import read_volume
 
     scan, settings, transform = inputs.scan, inputs.chosen.settings(), inputs.planning.transform
     check_is_new(out)
@@ -40,11 +40,11 @@ def assess(
         ct = read_volume(inputs.ct, series=inputs.planning.ct_series) if inputs.ct else None
         labels, style_ct = (read_volume(path) if path else None for path in (inputs.labels, inputs.chosen.style_from))
 
-    from clearcone.assessment.comparison.compare import Options
-    from clearcone.assessment.patient import Patient, PlanningCT
-    from clearcone.assessment.registration.register import Method, Registration
-    from clearcone.assessment.tasks import TASKS, Request
-    from clearcone.pipeline.api import begin
+    from clearcone.quality.comparison.compare import Options
+    from clearcone.synthesis.translated_cbct import Patient, PlanningCT
+    from clearcone.registration.register import Method, Registration
+    from clearcone.operations.tasks import TASKS, Request
+    from clearcone.operations.translate import begin
 
     how = Registration.read(transform) if transform else Method(inputs.planning.registration)
     with progress_bar(task.capitalize()) as progress, atomic(out) as draft:

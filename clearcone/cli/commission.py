@@ -6,24 +6,24 @@ import typer
 from clearcone.cli.display import progress_bar
 from clearcone.cli.options import DeviceOption, EtaOption, ModelOption, StepsOption, StyleOption
 from clearcone.errors import InputError
-from clearcone.settings import Settings
+from clearcone.settings import DEFAULTS, Settings
 
 
 def commission(
     folder: Annotated[Path, typer.Argument(help="Your CBCTs, clean CTs and CatPhan scans, at any depth.")],
     out: Annotated[Path, typer.Option(help="The folder for the report.")] = Path("commissioning"),
     model: ModelOption = "fgdm",
-    eta: EtaOption = Settings.eta,
-    steps: StepsOption = Settings.steps,
+    eta: EtaOption = DEFAULTS.eta,
+    steps: StepsOption = DEFAULTS.steps,
     style: StyleOption = None,
     sweep: Annotated[bool, typer.Option(help="Also run over the sliders' range, which takes longer.")] = True,
     device: DeviceOption = "auto",
 ) -> None:
     """Check on your own scans that a model keeps anatomy and HU."""
-    from clearcone.assessment.commissioning import run
-    from clearcone.assessment.commissioning.cases import find_cases
-    from clearcone.assessment.commissioning.report import PAGE, write_report
-    from clearcone.pipeline.model import load_model
+    from clearcone.quality.commissioning import run
+    from clearcone.quality.commissioning.cases import find_cases
+    from clearcone.reports.commissioning import PAGE, write_report
+    from clearcone.synthesis.model import load_model
 
     settings = Settings(eta=eta, steps=steps, style=style or "")
     cases, loaded = find_cases(folder), load_model(model, device)

@@ -27,9 +27,9 @@ def compare(
     tolerance: Annotated[list[str] | None, typer.Option(help="A tolerance, as in mae_hu=60.")] = None,
 ) -> None:
     """Report how right the synthetic CT is, against the planning CT."""
-    from clearcone.assessment.comparison.compare import Options, Tolerances
-    from clearcone.assessment.comparison.density_table import DEFAULT_TABLE, read_density_table
-    from clearcone.assessment.measure import Measure
+    from clearcone.quality.comparison.compare import Options, Tolerances
+    from clearcone.formats.density_csv import DEFAULT_TABLE, read_density_table
+    from clearcone.quality.measure import Measure
 
     table = read_density_table(density_table) if density_table else DEFAULT_TABLE
     options = Options(point_mm=point, table=table, tolerances=assigned(Tolerances(), tolerance or []))

@@ -12,9 +12,9 @@ def demo(
     device: DeviceOption = "auto",
 ) -> None:
     """Simulate a CBCT of a digital phantom and translate it."""
-    from clearcone.assessment.demo import run_demo
-    from clearcone.pictures import png
-    from clearcone.volumes.writing import write_volume
+    from clearcone.operations.demo import run_demo
+    from clearcone.reports.pictures import png
+    from clearcone.formats.writing import write_volume
 
     result = run_demo(device)
     for name, image in result.images.items():

@@ -22,7 +22,7 @@ def export(
     tags: TagsOption = None,
 ) -> None:
     """Write a DICOM series for a planning system, with the field of view filled in."""
-    from clearcone.volumes.dicom.identity import identity_for
+    from clearcone.formats.dicom.identity import identity_for
 
     identity = identity_for(scan.cbct, scan.series, tags or [])
     assess("export", Inputs(scan, chosen, fill_from, planning), out, identity=identity)

@@ -12,7 +12,7 @@ from clearcone.cli.options import (
 
 def inspect(scan: ScanOptions, chosen: SettingOptions, out: OutOption = Path("inspection")) -> None:
     """Say where to distrust the synthetic CT, without a planning CT."""
-    from clearcone.assessment.findings import Finding
+    from clearcone.synthesis.findings import Finding
 
     findings = [Finding(**finding) for finding in assess("inspect", Inputs(scan, chosen), out)["findings"]]
     typer.echo("\n".join(map(str, findings)) or "Nothing stands out.")

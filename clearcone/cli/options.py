@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from clearcone.settings import Settings, describe_settings
+from clearcone.settings import DEFAULTS, Settings, describe_settings
 
 
 def _setting(name: str) -> Any:
@@ -42,12 +42,12 @@ class ScanOptions:
 
 @dataclass(frozen=True)
 class SettingOptions:
-    eta: EtaOption = Settings.eta
-    steps: StepsOption = Settings.steps
+    eta: EtaOption = DEFAULTS.eta
+    steps: StepsOption = DEFAULTS.steps
     style: StyleOption = None
     style_from: Annotated[Path | None, typer.Option(help="A CT whose style the result should have.")] = None
-    seed: Annotated[int, _setting("seed")] = Settings.seed
-    shading: Annotated[bool, _setting("shading")] = Settings.shading
+    seed: Annotated[int, _setting("seed")] = DEFAULTS.seed
+    shading: Annotated[bool, _setting("shading")] = DEFAULTS.shading
 
     def settings(self) -> Settings:
         return Settings(eta=self.eta, steps=self.steps, style=self.style or "", seed=self.seed, shading=self.shading)

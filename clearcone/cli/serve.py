@@ -30,7 +30,7 @@ def serve(
     from monailabel.main import Main
     from platformdirs import user_data_path
 
-    from clearcone.pipeline.device import Runtime
+    from clearcone.compute.device import Runtime
 
     Runtime.choose(device)  # refuse a wrong one here, not in the server's log
     home = user_data_path("clearcone")

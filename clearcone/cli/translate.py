@@ -16,8 +16,8 @@ def translate(
     tags: TagsOption = None,
 ) -> None:
     """Turn a CBCT into a synthetic CT."""
-    from clearcone.volumes.reading import read_volume
-    from clearcone.volumes.writing import check_output, write_volume
+    from clearcone.formats.reading import read_volume
+    from clearcone.formats.writing import check_output, write_volume
 
     settings, cbct, style_from = chosen.settings(), scan.cbct, chosen.style_from
     if output.exists() and any(path and path.exists() and output.samefile(path) for path in (cbct, style_from)):
@@ -27,11 +27,14 @@ def translate(
         image, ct = read_volume(cbct, series=scan.series), read_volume(style_from) if style_from else None
     identity = None
     if not output.suffix:
-        from clearcone.volumes.dicom.identity import identity_for
+        from clearcone.formats.dicom.identity import identity_for
 
         identity = identity_for(cbct, scan.series, tags or [])
     with progress_bar("Translating") as progress:
-        from clearcone.pipeline.api import SHADING_SHARE_OF_WORK, begin  # only now: a bad file need not wait for torch
+        from clearcone.operations.translate import (
+            SHADING_SHARE_OF_WORK,
+            begin,
+        )  # only now: a bad file need not wait for torch
 
         translation, settings = begin(
             image, scan.model, settings, ct, scan.hu_offset, scan.device, part_of(progress, 0, SHADING_SHARE_OF_WORK)

@@ -8,8 +8,8 @@ from monailabel.config import settings
 from monailabel.interfaces.app import MONAILabelApp
 
 from clearcone import __version__
-from clearcone.allocator import share_one_heap
-from clearcone.assessment.tasks import TASKS
+from clearcone.compute.allocator import share_one_heap
+from clearcone.operations.tasks import TASKS
 from clearcone.scratch import clear_abandoned
 from clearcone.server import routes, studies
 from clearcone.server.guard import Guard

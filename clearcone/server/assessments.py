@@ -9,18 +9,18 @@ from typing import Any
 import SimpleITK as sitk
 from pydantic import BaseModel, Field, FiniteFloat, ValidationError
 
-from clearcone.assessment.comparison.compare import Options, Tolerances
-from clearcone.assessment.comparison.density_table import DEFAULT_TABLE, parse_density_table
-from clearcone.assessment.patient import Patient, PlanningCT
-from clearcone.assessment.registration.register import Method
-from clearcone.assessment.tasks import TASKS, Request
+from clearcone.quality.comparison.compare import Options, Tolerances
+from clearcone.formats.density_csv import DEFAULT_TABLE, parse_density_table
+from clearcone.synthesis.translated_cbct import Patient, PlanningCT
+from clearcone.registration.register import Method
+from clearcone.operations.tasks import TASKS, Request
 from clearcone.config import updated
 from clearcone.errors import InputError
 from clearcone.progress import Progress, part_of
 from clearcone.scratch import scratch_folder
 from clearcone.server.results import Result
 from clearcone.settings import Settings
-from clearcone.volumes.dicom.identity import check_identity
+from clearcone.formats.dicom.identity import check_identity
 
 
 class AssessmentParameters(BaseModel):

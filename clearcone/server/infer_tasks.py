@@ -6,10 +6,10 @@ from typing import Any
 
 from monailabel.interfaces.tasks.infer_v2 import InferTask
 
-from clearcone.assessment.registration.register import Method
-from clearcone.assessment.tasks import TASKS
+from clearcone.registration.register import Method
+from clearcone.operations.tasks import TASKS
 from clearcone.errors import InputError
-from clearcone.pipeline.model import load_model
+from clearcone.synthesis.model import load_model
 from clearcone.server.assessments import AssessmentParameters
 from clearcone.server.parameters import parameters_of
 from clearcone.server.service import Service

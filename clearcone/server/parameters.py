@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from clearcone.errors import InputError
-from clearcone.pipeline.model import Model
-from clearcone.pipeline.translation import Output
+from clearcone.synthesis.model import Model
+from clearcone.synthesis.translation import Output
 from clearcone.settings import Settings, describe_settings
-from clearcone.volumes.formats import SINGLE_FILE_SUFFIXES
+from clearcone.formats.suffixes import SINGLE_FILE_SUFFIXES
 
 # MONAI Label and its clients add these. Any other unknown name is more likely a typing error.
 _MONAI_LABEL_NAMES = frozenset({

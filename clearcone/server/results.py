@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from clearcone.errors import explain
-from clearcone.pipeline.api import SHADING_SHARE_OF_WORK
-from clearcone.pipeline.translation import Translation
+from clearcone.operations.translate import SHADING_SHARE_OF_WORK
+from clearcone.synthesis.translation import Translation
 from clearcone.server.worker import Job
 
 

@@ -8,9 +8,9 @@ from typing import Any
 import SimpleITK as sitk
 from monailabel.interfaces.datastore import Datastore
 
-from clearcone.assessment.tasks import TASKS
+from clearcone.operations.tasks import TASKS
 from clearcone.errors import NotFoundError
-from clearcone.pipeline.api import translate
+from clearcone.operations.translate import translate
 from clearcone.server.assessments import Assessment, AssessmentParameters
 from clearcone.server.parameters import Parameters
 from clearcone.server.results import VolumeJob

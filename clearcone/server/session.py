@@ -10,11 +10,11 @@ import SimpleITK as sitk
 from cachetools import LRUCache
 from numpy.typing import NDArray
 
-from clearcone.assessment.patient import Patient
+from clearcone.synthesis.translated_cbct import Patient
 from clearcone.errors import InputError, NotFoundError
-from clearcone.pipeline.model import load_model
-from clearcone.pipeline.style import style_code
-from clearcone.pipeline.translation import Translation
+from clearcone.synthesis.model import load_model
+from clearcone.synthesis.style import style_code
+from clearcone.synthesis.translation import Translation
 from clearcone.progress import Progress
 from clearcone.server.assessments import Assessment, Desk
 from clearcone.server.parameters import Parameters
@@ -22,8 +22,8 @@ from clearcone.server.results import Result, VolumeJob
 from clearcone.server.transfer import encode
 from clearcone.server.worker import Job, Priority, Worker
 from clearcone.translators.bundles import Bundle
-from clearcone.volumes.geometry import AxialView
-from clearcone.volumes.intensity import Scale
+from clearcone.records.geometry import AxialView
+from clearcone.records.intensity import Scale
 
 MOST_JOBS_PER_SESSION = 4
 _KEPT_TRANSLATIONS = 4

@@ -14,7 +14,7 @@ from monailabel.interfaces.utils.app import app_instance
 from clearcone.errors import InputError, NotFoundError
 from clearcone.server.routing import json_object, router_for
 from clearcone.server.transfer import on_disk, read_contained
-from clearcone.volumes.formats import SINGLE_FILE_SUFFIXES, image_suffix
+from clearcone.formats.suffixes import SINGLE_FILE_SUFFIXES, image_suffix
 
 MOST_STUDIES = 10_000
 _NAME = re.compile(r"\w[\w .,()+-]{0,63}")

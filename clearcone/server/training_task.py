@@ -11,7 +11,7 @@ from typing import Any
 from monailabel.interfaces.datastore import Datastore
 from monailabel.interfaces.tasks.train import TrainTask
 
-from clearcone.assessment.tasks import TASKS
+from clearcone.operations.tasks import TASKS
 from clearcone.config import updated
 from clearcone.errors import InputError
 from clearcone.server.service import Service

@@ -11,10 +11,10 @@ from fastapi import UploadFile
 
 from clearcone.errors import InputError
 from clearcone.scratch import scratch_folder
-from clearcone.volumes.dicom.identity import read_identity
-from clearcone.volumes.formats import SINGLE_FILE_SUFFIXES, image_suffix
-from clearcone.volumes.reading import read_volume
-from clearcone.volumes.writing import write_volume
+from clearcone.formats.dicom.identity import read_identity
+from clearcone.formats.suffixes import SINGLE_FILE_SUFFIXES, image_suffix
+from clearcone.formats.reading import read_volume
+from clearcone.formats.writing import write_volume
 
 _HEADER_BYTES = _COPIED_BYTES = 2**20
 _HEADER_END = {".nrrd": re.compile(rb"\n\r?\n"), ".mha": re.compile(rb"\nElementDataFile *= *LOCAL\r?\n")}

@@ -1,1 +1,1 @@
-"""CBCT artefacts made from CT slices, on any torch device. Images are (batch, 1, side, side) in density."""
+"""CBCT artefacts made from CT slices, on any device. Images are (batch, 1, side, side) in relative attenuation."""

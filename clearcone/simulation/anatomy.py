@@ -8,12 +8,12 @@ from torch import Tensor
 from clearcone.simulation import inserts
 from clearcone.simulation.config import AnatomyConfig
 from clearcone.simulation.draws import Draws
-from clearcone.simulation.inserts import density_of
+from clearcone.simulation.inserts import attenuation_of
 from clearcone.simulation.shapes import coordinates_mm, ellipse, resample
 from clearcone.translators.filters import blur
 
 _RODS = 8
-_CT_NOISE_DENSITY = (0.0, 0.04)  # white, before the blur that gives it CT's grain
+_CT_NOISE_ATTENUATION = (0.0, 0.04)  # white, before the blur that gives it CT's grain
 
 
 def vary_anatomy(ct: Tensor, config: AnatomyConfig) -> Tensor:
@@ -58,12 +58,14 @@ def add_layers(ct: Tensor, config: AnatomyConfig) -> Tensor:
     height_mm = inserts.height_above_skin_mm(ct)
     obese, bolus, mask = map(draw.chance, (config.obese_chance, config.bolus_chance, config.mask_chance))
     fat_mm = obese * draw.uniform(config.added_fat_mm)
-    fat = obese * (density_of(draw.uniform(config.fat_hu)) + grain)
+    fat = obese * (attenuation_of(draw.uniform(config.fat_hu)) + grain)
     ct = inserts.add_layer(ct, height_mm, torch.zeros_like(fat_mm), fat_mm, fat)
     thickness_mm = torch.where(bolus, draw.uniform(config.bolus_thickness_mm), draw.uniform(config.mask_thickness_mm))
-    density = density_of(torch.where(bolus, draw.uniform(config.bolus_hu), draw.uniform(config.mask_hu))) + grain
+    attenuation = (
+        attenuation_of(torch.where(bolus, draw.uniform(config.bolus_hu), draw.uniform(config.mask_hu))) + grain
+    )
     covered = torch.where(bolus, inserts.arc(ct, (0.4, 2.0)), inserts.arc(ct, (2.0, 4.5)) & mask) & ~obese
-    return inserts.add_layer(ct, height_mm, draw.uniform(config.skin_gap_mm), thickness_mm, density * covered)
+    return inserts.add_layer(ct, height_mm, draw.uniform(config.skin_gap_mm), thickness_mm, attenuation * covered)
 
 
 def rod_phantom(like: Tensor, config: AnatomyConfig) -> Tensor:
@@ -74,7 +76,7 @@ def rod_phantom(like: Tensor, config: AnatomyConfig) -> Tensor:
     shell = ellipse(like, x_mm, y_mm, diameter_mm)
     core = ellipse(like, x_mm, y_mm, diameter_mm * draw.uniform((0.6, 0.95))) * draw.chance(0.7)
     image = torch.lerp(
-        shell * density_of(draw.uniform(config.phantom_hu)), density_of(draw.uniform(config.phantom_hu)), core
+        shell * attenuation_of(draw.uniform(config.phantom_hu)), attenuation_of(draw.uniform(config.phantom_hu)), core
     )
     has_rods, orbit_mm, first_rad = draw.chance(0.6), diameter_mm * draw.uniform((0.18, 0.36)), draw.uniform((0, 1))
     rod_mm = draw.log_uniform(config.rod_diameter_mm)
@@ -82,10 +84,10 @@ def rod_phantom(like: Tensor, config: AnatomyConfig) -> Tensor:
         angle = first_rad + 2 * math.pi * index / _RODS
         rod = ellipse(like, x_mm + orbit_mm * angle.cos(), y_mm + orbit_mm * angle.sin(), rod_mm)
         hu = torch.where(draw.chance(0.5), draw.uniform(config.plastic_rod_hu), draw.uniform(config.any_rod_hu))
-        image = torch.lerp(image, density_of(hu), rod * has_rods * draw.chance(0.8))
+        image = torch.lerp(image, attenuation_of(hu), rod * has_rods * draw.chance(0.8))
     return (blur(image, draw.uniform((0.0, 0.7))) + shell * _grain(like)).clamp(min=0)
 
 
 def _grain(like: Tensor) -> Tensor:
     """CT noise for drawn matter, which would otherwise stand out as perfectly flat."""
-    return blur(torch.randn_like(like), 0.6) * Draws(like).uniform(_CT_NOISE_DENSITY)
+    return blur(torch.randn_like(like), 0.6) * Draws(like).uniform(_CT_NOISE_ATTENUATION)

@@ -3,13 +3,11 @@
 Strengths are given at severity 1 and shrink with the severity that each slice draws.
 """
 
-from dataclasses import dataclass, field
-
+from clearcone.config import Checked
 from clearcone.simulation.draws import Range
 
 
-@dataclass(frozen=True, kw_only=True)
-class AnatomyConfig:
+class AnatomyConfig(Checked):
     """What varies in the patient, and so appears in both the CT and the CBCT."""
 
     size_ratio: Range = (0.85, 1.2)
@@ -51,8 +49,7 @@ class AnatomyConfig:
     skin_gap_mm: Range = (-4.0, 8.0)  # draws below 0 lie on the skin
 
 
-@dataclass(frozen=True, kw_only=True)
-class ScannerConfig:
+class ScannerConfig(Checked):
     """What the CBCT gets wrong."""
 
     severity: Range = (0.35, 1.1)
@@ -122,7 +119,6 @@ class ScannerConfig:
     haze_density: Range = (-0.08, 0.35)
 
 
-@dataclass(frozen=True, kw_only=True)
-class SimulationConfig:
-    anatomy: AnatomyConfig = field(default_factory=AnatomyConfig)
-    scanner: ScannerConfig = field(default_factory=ScannerConfig)
+class SimulationConfig(Checked):
+    anatomy: AnatomyConfig = AnatomyConfig()
+    scanner: ScannerConfig = ScannerConfig()

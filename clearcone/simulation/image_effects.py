@@ -1,4 +1,4 @@
-"""CBCT faults that are simplest to state in the image. Each function takes and returns density."""
+"""CBCT faults that are simplest to state in the image. Each function takes and returns attenuation."""
 
 import torch
 from torch import Tensor
@@ -7,14 +7,14 @@ from clearcone.simulation.shapes import Number, coordinates_mm, radius_mm
 from clearcone.translators.filters import blur
 from clearcone.units import WORKING_PIXEL_MM
 
-_BONE_FROM_DENSITY = 1.1
+_BONE_FROM_ATTENUATION = 1.1
 _SOFT_TISSUE_SPREAD = 0.15
 _UNSEEN_REACH_PX = 25.0
 
 
 def bone_contrast(image: Tensor, change: Number) -> Tensor:
     """Another tube voltage changes bone more than water."""
-    return image + change * (image - _BONE_FROM_DENSITY).clamp(min=0)
+    return image + change * (image - _BONE_FROM_ATTENUATION).clamp(min=0)
 
 
 def glare(image: Tensor, share: Number, width_mm: Number) -> Tensor:
@@ -46,9 +46,9 @@ def crescent(image: Tensor, field_mm: Number, depth: Number, power: Number, dire
     return image * torch.exp(depth * side * (2 * radius_mm(image) / field_mm).clamp(max=1) ** power)
 
 
-def haze(image: Tensor, density: Number, contrast_loss: Number) -> Tensor:
+def haze(image: Tensor, attenuation: Number, contrast_loss: Number) -> Tensor:
     """A veil that lifts air, and may flatten contrast."""
-    return image * (1 - density * contrast_loss) + density
+    return image * (1 - attenuation * contrast_loss) + attenuation
 
 
 def bright_rim(image: Tensor, unseen: Tensor, field_mm: Number, strength: Number, width_mm: Number) -> Tensor:
@@ -57,6 +57,6 @@ def bright_rim(image: Tensor, unseen: Tensor, field_mm: Number, strength: Number
     return image + strength * blur(unseen, _UNSEEN_REACH_PX) * torch.exp(-depth_mm / width_mm)
 
 
-def edge_ring(image: Tensor, field_mm: Number, density: Number, width_mm: Number) -> Tensor:
+def edge_ring(image: Tensor, field_mm: Number, attenuation: Number, width_mm: Number) -> Tensor:
     """The thin circle that the filter leaves at the detector's edge, in air too."""
-    return image + density * torch.exp(-((field_mm / 2 - radius_mm(image)).abs() / width_mm).clamp(max=20))
+    return image + attenuation * torch.exp(-((field_mm / 2 - radius_mm(image)).abs() / width_mm).clamp(max=20))

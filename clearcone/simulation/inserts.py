@@ -10,14 +10,14 @@ from clearcone.simulation.config import AnatomyConfig
 from clearcone.simulation.draws import Draws, Range
 from clearcone.simulation.shapes import coordinates_mm, ellipse, inside
 from clearcone.translators.filters import blur, enclosed
-from clearcone.units import HU_PER_DENSITY, WORKING_PIXEL_MM
+from clearcone.units import HU_PER_ATTENUATION, WORKING_PIXEL_MM
 
 _COARSE_PX = 2
 _FARTHEST_FROM_SKIN_MM = 50.0
 
 
-def density_of(hu: Tensor) -> Tensor:
-    return (1 + hu / HU_PER_DENSITY).clamp(min=0)
+def attenuation_of(hu: Tensor) -> Tensor:
+    return (1 + hu / HU_PER_ATTENUATION).clamp(min=0)
 
 
 def soft_tissue(ct: Tensor) -> Tensor:
@@ -38,14 +38,14 @@ def blob_in(allowed: Tensor, diameters_mm: Range) -> Tensor:
 
 
 def lesion(ct: Tensor, tissue: Tensor, config: AnatomyConfig) -> Tensor:
-    """The density that a faint lesion adds. Like the next three, it is zero elsewhere."""
+    """The attenuation that a faint lesion adds. Like the next three, it is zero elsewhere."""
     draw = Draws(ct)
-    contrast = draw.sign() * draw.uniform(config.lesion_contrast_hu) / HU_PER_DENSITY
+    contrast = draw.sign() * draw.uniform(config.lesion_contrast_hu) / HU_PER_ATTENUATION
     return blob_in(tissue, config.lesion_diameter_mm) * contrast * (ct > 0.7)
 
 
 def nodule(ct: Tensor, lungs: Tensor, config: AnatomyConfig) -> Tensor:
-    contrast = Draws(ct).uniform(config.nodule_contrast_hu) / HU_PER_DENSITY
+    contrast = Draws(ct).uniform(config.nodule_contrast_hu) / HU_PER_ATTENUATION
     return blob_in(lungs, config.nodule_diameter_mm) * contrast.minimum((1.05 - ct).clamp(min=0))
 
 
@@ -54,7 +54,7 @@ def gas_pocket(ct: Tensor, tissue: Tensor, config: AnatomyConfig) -> Tensor:
 
 
 def seed(ct: Tensor, tissue: Tensor, config: AnatomyConfig) -> Tensor:
-    contrast = Draws(ct).sometimes(config.seed_chance, config.seed_contrast_hu) / HU_PER_DENSITY
+    contrast = Draws(ct).sometimes(config.seed_chance, config.seed_contrast_hu) / HU_PER_ATTENUATION
     return blob_in(tissue, config.seed_diameter_mm) * contrast
 
 
@@ -72,10 +72,10 @@ def height_above_skin_mm(ct: Tensor) -> Tensor:
     return F.interpolate(blur(squared.sqrt(), 1.0), ct.shape[-2:], mode="bilinear") - coarse_mm / 2
 
 
-def add_layer(ct: Tensor, height_mm: Tensor, gap_mm: Tensor, thickness_mm: Tensor, density: Tensor) -> Tensor:
+def add_layer(ct: Tensor, height_mm: Tensor, gap_mm: Tensor, thickness_mm: Tensor, attenuation: Tensor) -> Tensor:
     """A sheet that follows the skin: fat, a bolus or a mask. It fills air only."""
     below = torch.where(gap_mm > 0, inside(height_mm - gap_mm), (height_mm > -WORKING_PIXEL_MM * 0.99).float())
-    return ct.maximum(below * inside(gap_mm.clamp(min=0) + thickness_mm - height_mm) * density)
+    return ct.maximum(below * inside(gap_mm.clamp(min=0) + thickness_mm - height_mm) * attenuation)
 
 
 def arc(like: Tensor, spans_rad: Range) -> Tensor:

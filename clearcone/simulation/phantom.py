@@ -8,14 +8,14 @@ import torch
 from torch import Tensor
 
 from clearcone.simulation.config import ScannerConfig
-from clearcone.simulation.inserts import density_of
+from clearcone.simulation.inserts import attenuation_of
 from clearcone.simulation.scanner import simulate_cbct
 from clearcone.simulation.shapes import axis_mm, coordinates_mm, inside
 from clearcone.translators.filters import blur
 from clearcone.units import CANVAS_PX
 
 _ENDLESS_MM = 1e4
-_CT_NOISE_DENSITY = 0.025
+_CT_NOISE_ATTENUATION = 0.025
 
 
 class Organ(NamedTuple):
@@ -98,7 +98,7 @@ def draw_torso(slices: int, slice_mm: float) -> Tensor:
             (at - centre) / radius for at, centre, radius in zip(position, organ.centre_mm, organ.radii_mm, strict=True)
         )
         depth_mm = (1 - (x**2 + y**2 + z**2).sqrt_()).mul_(min(organ.radii_mm))
-        ct.lerp_(density_of(torch.tensor(organ.hu)), inside(depth_mm))
+        ct.lerp_(attenuation_of(torch.tensor(organ.hu)), inside(depth_mm))
     return ct
 
 
@@ -108,7 +108,7 @@ def scanned_torso(slices: int, slice_mm: float, seed: int = 0) -> tuple[Tensor, 
     ct = draw_torso(slices, slice_mm)
     with torch.random.fork_rng([]):
         torch.manual_seed(seed)
-        ct += (ct > 0) * _CT_NOISE_DENSITY * blur(torch.randn_like(ct), 0.6)
+        ct += (ct > 0) * _CT_NOISE_ATTENUATION * blur(torch.randn_like(ct), 0.6)
         pairs = []
         for section in ct.clamp(min=0).split(1):
             torch.manual_seed(seed)  # the same scanner for every slice

@@ -9,7 +9,7 @@ from clearcone.simulation.shapes import Number, axis_mm
 from clearcone.translators.filters import blur_along_rows
 from clearcone.units import WORKING_PIXEL_MM
 
-_CALIBRATION_ATTENUATION = 4.0  # a 20 cm water phantom
+_CALIBRATION_LINE_INTEGRAL = 4.0  # a 20 cm water phantom
 _MOST_OVERCORRECTION = -0.6
 _LEAST_TRANSMISSION = 2e-3  # vendors smooth rays that are darker
 
@@ -25,7 +25,7 @@ def motion(still: Tensor, moved: Tensor, phase: Tensor) -> Tensor:
 
 def beam_hardening(rays: Tensor, per_attenuation: Number) -> Tensor:
     """Long paths leave a harder beam, which attenuates less than the calibration assumes."""
-    return rays * (1 - per_attenuation * (rays - _CALIBRATION_ATTENUATION))
+    return rays * (1 - per_attenuation * (rays - _CALIBRATION_LINE_INTEGRAL))
 
 
 def metal_streaks(rays: Tensor, through_metal: Tensor, hardening: Number) -> Tensor:

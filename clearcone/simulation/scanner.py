@@ -12,9 +12,9 @@ from clearcone.simulation.inserts import blob_in, soft_tissue
 from clearcone.simulation.projector import VIEWS, projector_for
 from clearcone.simulation.shapes import coordinates_mm, radius_mm, resample
 from clearcone.translators.filters import blur
-from clearcone.units import TISSUE_FROM_DENSITY, WORKING_PIXEL_MM
+from clearcone.units import TISSUE_FROM_ATTENUATION, WORKING_PIXEL_MM
 
-_BONE_DENSITY = 1.2
+_BONE_ATTENUATION = 1.2
 
 
 def simulate_cbct(ct: Tensor, config: ScannerConfig) -> tuple[Tensor, Tensor]:
@@ -67,7 +67,7 @@ class _Scan:
 
     def _moved(self, body: Tensor) -> Tensor:
         """Some regions shift, while bone holds still."""
-        free = (1 - 4 * blur((self.ct > _BONE_DENSITY).float(), 8.0)).clamp(min=0)
+        free = (1 - 4 * blur((self.ct > _BONE_ATTENUATION).float(), 8.0)).clamp(min=0)
         moving = (self.draw.smooth_field(body, (5, 5)) - 0.2).clamp(0, 1.5) * free
         reach_mm = self._strength(self.config.motion_mm, self.config.motion_chance)
         shift_mm = self.draw.smooth_field(body, (14, 14), channels=2) * moving * reach_mm
@@ -142,7 +142,7 @@ class _Scan:
 
     def _not_blanked(self) -> Tensor:
         """Some archives set everything around the body to air."""
-        tissue = (self.ct > TISSUE_FROM_DENSITY).float()
+        tissue = (self.ct > TISSUE_FROM_ATTENUATION).float()
         near_body = blur(tissue, self.draw.uniform((3, 12))) > 0.1
         enclosed = blur(tissue, 30.0) > 0.4
         return near_body | enclosed | ~self.draw.chance(self.config.blanked_surroundings_chance)

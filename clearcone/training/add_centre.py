@@ -6,9 +6,9 @@ import torch
 
 from clearcone.errors import InputError
 from clearcone.files import check_is_new
-from clearcone.pipeline.model import Model
-from clearcone.pipeline.style import style_codes
 from clearcone.progress import Progress, silent
+from clearcone.synthesis.model import Model
+from clearcone.synthesis.style import style_codes
 from clearcone.training.sources import find_sources
 from clearcone.translators.bundles import CARD, TRAINING, write_bundle
 from clearcone.translators.stylenet.network import StyleNet

@@ -12,7 +12,7 @@ from clearcone.errors import InputError
 
 INDEX = "index.json"
 FORMAT_VERSION = 1
-STEPS_PER_DENSITY = 1000
+STEPS_PER_ATTENUATION = 1000
 TRAIN, VALIDATION = "train", "validation"
 _DEPTH_POWER = 0.6  # a long scan counts for more than a single slice, but far from slice for slice
 
@@ -25,13 +25,13 @@ class Split:
         self.patients, self.slices = patients, sum(depths)
 
     def draw(self, count: int, device: torch.device) -> Tensor:
-        """Random slices, in density."""
+        """Random slices, in relative attenuation."""
         weights = torch.tensor(self._depths) ** _DEPTH_POWER
         slices = [
             np.load(self._files[scan], mmap_mode="r")[int(torch.randint(self._depths[scan], ()))]
             for scan in torch.multinomial(weights, count, replacement=True).tolist()
         ]
-        return torch.from_numpy(np.stack(slices))[:, None].to(device) / STEPS_PER_DENSITY
+        return torch.from_numpy(np.stack(slices))[:, None].to(device) / STEPS_PER_ATTENUATION
 
 
 @dataclass(frozen=True)

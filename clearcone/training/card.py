@@ -1,15 +1,15 @@
 """What a bundle says about itself: MONAI's metadata, the model card, and the training curves."""
 
+import io
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any
 
 from matplotlib.figure import Figure
 
 from clearcone import __version__
-from clearcone.pictures import png
-from clearcone.pipeline.team import Team
+from clearcone.compute.process_group import ProcessGroup
 from clearcone.training.cache import SliceCache
 from clearcone.training.state import TrainingState
 from clearcone.translators.bundles import CARD, TRAINING, Bundle
@@ -49,13 +49,13 @@ This model has not been checked on real scans. Run `clearcone commission` on you
 class Provenance:
     cache: SliceCache
     start: Bundle | None
-    team: Team
+    processes: ProcessGroup
     command: str
 
 
 def describe(name: str, state: TrainingState, provenance: Provenance) -> tuple[dict[str, Any], dict[str, bytes]]:
     """The bundle's metadata, and its documents by path."""
-    config, record, team, start = state.config, state.record, provenance.team, provenance.start
+    config, record, processes, start = state.config, state.record, provenance.processes, provenance.start
     modality = config.stages.modality.upper()
     description = f"A {config.network} trained on {modality} by ClearCone."
     card = _CARD.format(
@@ -65,16 +65,16 @@ def describe(name: str, state: TrainingState, provenance: Provenance) -> tuple[d
         train=provenance.cache.train,
         validation=provenance.cache.validation,
         steps=record.step,
-        batch=config.schedule.batch * team.size,
+        batch=config.schedule.batch * processes.size,
         minutes=record.seconds / 60,
-        hardware=f"{team.size} {team.device.type.upper()} process(es)",
+        hardware=f"{processes.size} {processes.device.type.upper()} process(es)",
         start=f"the weights of `{start.folder.name}`" if start else "random weights",
         command=f"    {provenance.command}\n\n" if provenance.command else "",
         figures=_figures(record.history, simulated=config.data.simulate),
     )
     documents = {
         CARD: card.encode(),
-        TRAINING: json.dumps(asdict(config), indent=2).encode(),
+        TRAINING: json.dumps(config.model_dump(), indent=2).encode(),
         "docs/history.json": json.dumps(record.history, indent=2).encode(),
         "docs/curves.png": _curves(record.history),
     }
@@ -84,7 +84,7 @@ def describe(name: str, state: TrainingState, provenance: Provenance) -> tuple[d
 def _metadata(name: str, description: str, modality: str, steps: int) -> dict[str, Any]:
     image = {
         "type": "image",
-        "format": "density",
+        "format": "relative attenuation",
         "modality": modality,
         "num_channels": 1,
         "spatial_shape": ["64*n", "64*m"],
@@ -130,4 +130,6 @@ def _curves(history: list[dict[str, float]]) -> bytes:
         rows = [row for row in history if name in row]
         axes.plot([row["step"] for row in rows], [row[name] for row in rows], marker=".")
         axes.set(title=name, xlabel="step")
-    return png(figure)
+    picture = io.BytesIO()
+    figure.savefig(picture, format="png", dpi=80)
+    return picture.getvalue()

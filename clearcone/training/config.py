@@ -1,10 +1,11 @@
 """Everything that decides a training run. A preset, a JSON file and `--set` change these defaults."""
 
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from clearcone.config import read_json, updated
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+from clearcone.config import Checked, read_json, updated
 from clearcone.errors import InputError
 from clearcone.simulation.config import SimulationConfig
 from clearcone.simulation.draws import Range
@@ -13,34 +14,27 @@ from clearcone.translators.stages import Stages
 PRESETS = Path(__file__).with_name("presets")
 
 
-@dataclass(frozen=True, kw_only=True)
-class Schedule:
-    epochs: float = 200.0  # an epoch draws as many slices as the cache holds
-    steps: int = 0  # if set, it replaces `epochs`
-    minutes: float = 0.0  # if set, the run ends by then at the latest, with its learning rate decayed in full
-    batch: int = 8  # for each process
-    learning_rate: float = 3e-4
+class Schedule(Checked):
+    epochs: PositiveFloat = 200.0  # an epoch draws as many slices as the cache holds
+    steps: NonNegativeInt = 0  # if set, it replaces `epochs`
+    minutes: NonNegativeFloat = (
+        0.0  # if set, the run ends by then, with its learning rate decayed in full
+    )
+    batch: PositiveInt = 8  # for each process
+    learning_rate: PositiveFloat = 3e-4
     final_learning_rate: float = 1e-5
-    warm_up_steps: int = 50
+    warm_up_steps: NonNegativeInt = 50
     adam_betas: Range = (0.9, 0.99)
     weight_decay: float = 0.01
     gradient_clip: float = 0.5
-    average_steps: int = 300  # the memory of the weight average that is shipped
+    average_steps: PositiveInt = 300  # the memory of the weight average that is shipped
     checkpoint_seconds: float = 120.0
-    validations: int = 10
-    validation_slices: int = 48
+    validations: PositiveInt = 10
+    validation_slices: PositiveInt = 48
     seed: int = 0
 
-    def __post_init__(self) -> None:
-        for name in ("epochs", "batch", "learning_rate", "average_steps", "validations", "validation_slices"):
-            if not getattr(self, name) > 0:
-                raise InputError(f"schedule.{name} must be above 0, not {getattr(self, name)}.")
-        if min(self.steps, self.minutes, self.warm_up_steps) < 0:
-            raise InputError("The schedule's steps and minutes cannot be negative.")
 
-
-@dataclass(frozen=True, kw_only=True)
-class Data:
+class Data(Checked):
     simulate: bool = True  # false guides the model by the CT itself, as the FGDM paper does
     crop_px: int = 0  # 0 trains on whole slices
     pool_pairs: int = 4096
@@ -48,8 +42,7 @@ class Data:
     reuse: float = 5.0  # draws from the pool for each newly simulated pair
 
 
-@dataclass(frozen=True, kw_only=True)
-class Objective:
+class Objective(Checked):
     l1: float = 1.0
     squared: float = 0.0  # rare large errors, such as fat that becomes air
     bone: float = 0.0  # extra weight on bone's error
@@ -73,8 +66,7 @@ def _simulated_centres() -> dict[str, dict[str, Any]]:
     }
 
 
-@dataclass(frozen=True, kw_only=True)
-class StyleObjective:
+class StyleObjective(Checked):
     """StyleNet's weights, with the paper's as defaults. `cycle=0` and `prototypes=false` are two of its ablations."""
 
     adversarial: float = 1.0
@@ -86,20 +78,19 @@ class StyleObjective:
     texture: float = 0.0  # the noise's strength by frequency band, which discriminators learn only slowly
     frozen_content: bool = False  # keep the CBCT content encoder as it starts, so that no anatomy can drift
     least_tissue_share: float = 0.15
-    simulated_centres: dict[str, dict[str, Any]] = field(default_factory=_simulated_centres)  # changes to the scanner
+    simulated_centres: dict[str, dict[str, Any]] = Field(default_factory=_simulated_centres)  # changes to the scanner
 
 
-@dataclass(frozen=True, kw_only=True)
-class TrainingConfig:
+class TrainingConfig(Checked):
     recipe: str = ""
     network: str = ""
-    network_options: dict[str, Any] = field(default_factory=dict)
-    stages: Stages = field(default_factory=Stages)
-    schedule: Schedule = field(default_factory=Schedule)
-    data: Data = field(default_factory=Data)
-    objective: Objective = field(default_factory=Objective)
-    style: StyleObjective = field(default_factory=StyleObjective)
-    simulation: SimulationConfig = field(default_factory=SimulationConfig)
+    network_options: dict[str, Any] = Field({})
+    stages: Stages = Stages()
+    schedule: Schedule = Schedule()
+    data: Data = Data()
+    objective: Objective = Objective()
+    style: StyleObjective = StyleObjective()
+    simulation: SimulationConfig = SimulationConfig()
 
 
 def preset_names() -> list[str]:

@@ -9,8 +9,8 @@ from pathlib import Path
 import torch
 from torch import nn
 
-from clearcone.pipeline.device import mixed_precision
-from clearcone.pipeline.team import Team
+from clearcone.compute.device import mixed_precision
+from clearcone.compute.process_group import ProcessGroup
 from clearcone.progress import Progress
 from clearcone.training.config import Schedule
 from clearcone.training.recipes.recipe import Recipe
@@ -22,7 +22,7 @@ Report = Callable[[dict[str, float]], None]
 def fit(
     state: TrainingState,
     recipe: Recipe,
-    team: Team,
+    processes: ProcessGroup,
     *,
     steps: int,
     checkpoint: Path,
@@ -31,7 +31,7 @@ def fit(
 ) -> None:
     """Train until the steps or the minutes are used up, from wherever `state` stands."""
     schedule, record = state.config.schedule, state.record
-    torch.manual_seed(hash((schedule.seed, team.rank, record.step)))  # each process, and a resumed run, draws anew
+    torch.manual_seed(hash((schedule.seed, processes.rank, record.step)))  # each process, and a resumed run, draws anew
     torch.backends.cudnn.benchmark = True  # every step has the same shapes
     began = time.monotonic() - record.seconds
     saved_seconds = record.seconds
@@ -45,20 +45,20 @@ def fit(
         row |= {name: torch.stack(values).mean().item() for name, values in recent.items()}
         recent.clear()
         state.check_is_finite()
-        if team.is_leader:
+        if processes.is_leader:
             record.history.append(row | recipe.validate(state.average))
             report(record.history[-1])
 
     if not record.step:
         validate()
     while (done := share_done()) < 1:
-        for name, value in _learn(state, recipe, team, learning_rate(schedule, record.step, done)).items():
+        for name, value in _learn(state, recipe, processes, learning_rate(schedule, record.step, done)).items():
             recent[name].append(value)
         record.step += 1
-        record.seconds = team.agree(time.monotonic() - began)
+        record.seconds = processes.agree(time.monotonic() - began)
         if int(share_done() * schedule.validations) > int(done * schedule.validations):
             validate()
-        if team.is_leader and record.seconds - saved_seconds >= schedule.checkpoint_seconds:
+        if processes.is_leader and record.seconds - saved_seconds >= schedule.checkpoint_seconds:
             state.save(checkpoint)
             saved_seconds = record.seconds
         progress(share_done())
@@ -71,10 +71,10 @@ def learning_rate(schedule: Schedule, step: int, share_done: float) -> float:
     return rate * min(1, (step + 1) / (schedule.warm_up_steps + 1))
 
 
-def _learn(state: TrainingState, recipe: Recipe, team: Team, rate: float) -> dict[str, torch.Tensor]:
+def _learn(state: TrainingState, recipe: Recipe, processes: ProcessGroup, rate: float) -> dict[str, torch.Tensor]:
     schedule = state.config.schedule
     batch = recipe.draw_batch()
-    with mixed_precision(team.device):
+    with mixed_precision(processes.device):
         losses = recipe.losses(state.network, batch)
     goals = {"critic": losses.critic} if losses.critic is not None else {}
     goals["network"] = torch.stack(list(losses.terms.values())).sum()
@@ -83,7 +83,7 @@ def _learn(state: TrainingState, recipe: Recipe, team: Team, rate: float) -> dic
         goal.backward(inputs=state.learning[name], retain_graph=name == "critic")
     for name, optimiser in state.optimisers.items():
         parameters = state.learning[name]
-        team.average([parameter.grad for parameter in parameters if parameter.grad is not None])
+        processes.average([parameter.grad for parameter in parameters if parameter.grad is not None])
         nn.utils.clip_grad_norm_(parameters, schedule.gradient_clip)
         optimiser.param_groups[0]["lr"] = rate
         optimiser.step()

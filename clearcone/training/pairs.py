@@ -11,13 +11,13 @@ from clearcone.simulation.config import SimulationConfig
 from clearcone.simulation.draws import Draws
 from clearcone.simulation.scanner import simulate_cbct
 from clearcone.training.config import Data
-from clearcone.translators.stages import WINDOW_TOP_DENSITY, Stages
+from clearcone.translators.stages import WINDOW_TOP_ATTENUATION, Stages
 
 MakePairs = Callable[[int], Tensor]
 
 SIMULATION_BATCH = 8
 _JITTER_PX = 24
-BODY_DENSITY = 0.1
+BODY_ATTENUATION = 0.1
 
 
 def simulated_pairs(ct: Tensor, config: SimulationConfig) -> Tensor:
@@ -28,13 +28,15 @@ def on_model_grid(pairs: Tensor, stages: Stages) -> Tensor:
     """Resize and window as the pipeline will for this model."""
     if stages.size_px:
         pairs = torch.cat([_fill_canvas(pair[None], stages.size_px) for pair in pairs])
-    return pairs.clamp(0, WINDOW_TOP_DENSITY) if stages.windowed else pairs
+    return pairs.clamp(0, WINDOW_TOP_ATTENUATION) if stages.windowed else pairs
 
 
 def _fill_canvas(pair: Tensor, size_px: int) -> Tensor:
     """A field of view somewhere between the body's own extent and the whole canvas."""
     side = pair.shape[-1]
-    reach = int(((pair[0, 1] > BODY_DENSITY).nonzero() - side / 2).abs().max()) if pair.max() > BODY_DENSITY else 1
+    reach = (
+        int(((pair[0, 1] > BODY_ATTENUATION).nonzero() - side / 2).abs().max()) if pair.max() > BODY_ATTENUATION else 1
+    )
     margin = int(torch.randint(side // 2 - reach + 1, ()))
     field = pair[..., margin : side - margin, margin : side - margin]
     return F.interpolate(field, (size_px, size_px), mode="bicubic", antialias=True)
@@ -54,7 +56,7 @@ def shifted(images: Tensor, down_px: int, across_px: int) -> Tensor:
 
 def _cropped(pairs: Tensor, side_px: int) -> Tensor:
     """A square of each pair around some point of the body."""
-    centres = Draws(pairs).place(pairs[:, 1:] > BODY_DENSITY)
+    centres = Draws(pairs).place(pairs[:, 1:] > BODY_ATTENUATION)
     tops, lefts = ((at.flatten() - side_px // 2).clamp(0, pairs.shape[-1] - side_px).tolist() for at in centres)
     return torch.stack(
         [

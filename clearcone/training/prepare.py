@@ -12,14 +12,14 @@ from numpy.typing import NDArray
 from clearcone.config import write_json
 from clearcone.errors import InputError
 from clearcone.files import atomic, check_is_new
-from clearcone.pipeline.model import load_model
-from clearcone.pipeline.scan import Scan
 from clearcone.progress import Progress, silent
-from clearcone.training.cache import FORMAT_VERSION, INDEX, STEPS_PER_DENSITY, TRAIN, VALIDATION
+from clearcone.synthesis.model import load_model
+from clearcone.synthesis.working_scan import WorkingScan
+from clearcone.training.cache import FORMAT_VERSION, INDEX, STEPS_PER_ATTENUATION, TRAIN, VALIDATION
 from clearcone.training.sources import Source
 from clearcone.translators.shading import correct
 from clearcone.translators.stages import Stages
-from clearcone.units import CANVAS_PX, HU_PER_DENSITY, TISSUE_FROM_DENSITY
+from clearcone.units import CANVAS_PX, HU_PER_ATTENUATION, TISSUE_FROM_ATTENUATION
 
 VALIDATION_SHARE = 0.1
 _CLOSEST_SLICES_MM = 3.0
@@ -68,17 +68,17 @@ def prepare(sources: Sequence[Source], cache: Path, *, modality: str = "ct", pro
 def _slices(source: Source, stages: Stages) -> NDArray[np.int16]:
     if source.is_cbct and not source.centre:
         raise InputError("It is a CBCT, and models learn from CT alone.")
-    scan = Scan(source.scan.read(), stages, torch.device("cpu"))
+    scan = WorkingScan(source.scan.read(), stages, torch.device("cpu"))
     numbers = scan.occupied[:: max(1, round(_CLOSEST_SLICES_MM / scan.view.slice_mm))]
     canvases = (scan.batch([number]).canvas[0, 0] for number in numbers)
     slices = [
-        _centred(one) for one in canvases if (one > TISSUE_FROM_DENSITY).sum() > _LEAST_TISSUE_SHARE * CANVAS_PX**2
+        _centred(one) for one in canvases if (one > TISSUE_FROM_ATTENUATION).sum() > _LEAST_TISSUE_SHARE * CANVAS_PX**2
     ]
     if not slices:
         raise InputError("It shows no tissue.")
     if stages.modality == "ct" and not source.is_cbct and (shading_hu := _shading_hu(slices)) > _MOST_CT_SHADING_HU:
         raise InputError(f"It looks like a CBCT: shading correction would move it by {shading_hu:.0f} HU.")
-    return (torch.stack(slices) * STEPS_PER_DENSITY).round().clamp(max=2**15 - 1).short().numpy()
+    return (torch.stack(slices) * STEPS_PER_ATTENUATION).round().clamp(max=2**15 - 1).short().numpy()
 
 
 @torch.inference_mode()
@@ -87,12 +87,14 @@ def _shading_hu(slices: list[torch.Tensor]) -> float:
     some = torch.stack([slices[len(slices) * quarter // 4] for quarter in (1, 2, 3)])[:, None]
     run_shading = load_model("shading", "cpu").run_shading
     assert run_shading
-    return HU_PER_DENSITY * float((correct(some, run_shading(some))[0] - some)[some > TISSUE_FROM_DENSITY].abs().mean())
+    return HU_PER_ATTENUATION * float(
+        (correct(some, run_shading(some))[0] - some)[some > TISSUE_FROM_ATTENUATION].abs().mean()
+    )
 
 
 def _centred(canvas: torch.Tensor) -> torch.Tensor:
     """The standard canvas around the tissue's centre."""
-    top, left = (canvas > TISSUE_FROM_DENSITY).nonzero().float().mean(0).long().tolist()
+    top, left = (canvas > TISSUE_FROM_ATTENUATION).nonzero().float().mean(0).long().tolist()
     return F.pad(canvas, [CANVAS_PX // 2] * 4)[top : top + CANVAS_PX, left : left + CANVAS_PX].clone()
 
 

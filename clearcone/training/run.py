@@ -2,15 +2,15 @@
 
 import math
 import shutil
-from dataclasses import replace
 from pathlib import Path
 
 import torch
 from torch import nn
 
+from clearcone.compute.process_group import join_process_group
+from clearcone.config import updated
 from clearcone.errors import InputError
 from clearcone.files import check_is_new
-from clearcone.pipeline.team import join_team
 from clearcone.progress import Progress, silent
 from clearcone.training.cache import SliceCache
 from clearcone.training.card import Provenance, describe
@@ -61,20 +61,20 @@ def train(
     start = Bundle.find(init) if init else None
     checkpoint, schedule = checkpoint_of(output), config.schedule
     config = _sized_like(config, start, checkpoint)
-    with join_team(device) as team:
+    with join_process_group(device) as processes:
         torch.manual_seed(schedule.seed)  # every process starts from the same weights
-        recipe = _RECIPES[config.recipe](config, cache, team.device, front)
-        state = TrainingState(_starting_network(recipe, start, checkpoint), recipe.critic, config, team.device)
+        recipe = _RECIPES[config.recipe](config, cache, processes.device, front)
+        state = TrainingState(_starting_network(recipe, start, checkpoint), recipe.critic, config, processes.device)
         if checkpoint.exists():
             state.restore(checkpoint)
-        if team.agree(state.record.step) != state.record.step:
+        if processes.agree(state.record.step) != state.record.step:
             raise InputError("The hosts see different checkpoints. Put the output on a disk that all of them share.")
-        steps = schedule.steps or math.ceil(schedule.epochs * cache.train.slices / (schedule.batch * team.size))
-        shown = progress if team.is_leader else silent
-        fit(state, recipe, team, steps=steps, checkpoint=checkpoint, progress=shown, report=report)
-    if not team.is_leader:
+        steps = schedule.steps or math.ceil(schedule.epochs * cache.train.slices / (schedule.batch * processes.size))
+        shown = progress if processes.is_leader else silent
+        fit(state, recipe, processes, steps=steps, checkpoint=checkpoint, progress=shown, report=report)
+    if not processes.is_leader:
         return None
-    metadata, documents = describe(output.name, state, Provenance(cache, start, team, command))
+    metadata, documents = describe(output.name, state, Provenance(cache, start, processes, command))
     bundle = write_bundle(
         output,
         state.average,
@@ -95,7 +95,7 @@ def _sized_like(config: TrainingConfig, start: Bundle | None, checkpoint: Path) 
     else:
         trained = start.network_options() if start else {}
     widths = {"widths": trained["widths"]} if "widths" in trained else {}
-    return replace(config, network_options=config.network_options | widths)
+    return updated(config, {"network_options": widths})
 
 
 def _starting_network(recipe: Recipe, start: Bundle | None, checkpoint: Path) -> nn.Module:

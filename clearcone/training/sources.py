@@ -5,8 +5,8 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
+from clearcone.formats.search import FoundScan, find_scans
 from clearcone.training.cache import TRAIN, VALIDATION
-from clearcone.volumes.search import FoundScan, find_scans
 
 _MOST_SCANS_IN_A_PATIENT_FOLDER = 5
 _NO_PATIENT = ("", TRAIN, VALIDATION)

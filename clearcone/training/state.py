@@ -12,10 +12,10 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
+from clearcone.compute.device import place
 from clearcone.config import updated, write_json
 from clearcone.errors import InputError
 from clearcone.files import atomic
-from clearcone.pipeline.device import place
 from clearcone.training.config import TrainingConfig
 
 FORMAT_VERSION = 1
@@ -63,13 +63,13 @@ class TrainingState:
         for player, optimiser in self.optimisers.items():
             for index, moments in optimiser.state_dict()["state"].items():
                 tensors |= {f"{player}/{index}/{name}": tensor for name, tensor in moments.items()}
-        about = {"format": FORMAT_VERSION, "config": asdict(self.config), "record": asdict(self.record)}
+        about = {"format": FORMAT_VERSION, "config": self.config.model_dump(), "record": asdict(self.record)}
         content = save(
             {name: tensor.contiguous().cpu() for name, tensor in tensors.items()}, {"about": json.dumps(about)}
         )
         with atomic(path) as draft:
             draft.write_bytes(content)
-        write_json(path.with_name(_CONFIG), asdict(self.config))  # resumes it even after the defaults have changed
+        write_json(path.with_name(_CONFIG), self.config.model_dump())  # resumes it even after the defaults have changed
 
     def restore(self, path: Path) -> None:
         about = self._check(path)

@@ -1,1 +1,1 @@
-"""The networks: tensors in, tensors out. Images are (batch, 1, rows, columns) in density."""
+"""The networks: tensors in, tensors out. Images are (batch, 1, rows, columns) in relative attenuation."""

@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -117,7 +117,7 @@ def write_bundle(
     weights = {name: tensor.detach().half().contiguous().cpu() for name, tensor in network.state_dict().items()}
     with atomic(folder) as draft:
         write_json(draft / METADATA, {"clearcone_format": FORMAT_VERSION, **metadata})
-        write_json(draft / INFERENCE, {"network_def": {"_target_": target, **options}, "stages": asdict(stages)})
+        write_json(draft / INFERENCE, {"network_def": {"_target_": target, **options}, "stages": stages.model_dump()})
         for name, content in {WEIGHTS: save(weights), **documents}.items():
             (draft / name).parent.mkdir(exist_ok=True)
             (draft / name).write_bytes(content)

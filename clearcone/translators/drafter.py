@@ -10,7 +10,7 @@ from clearcone.translators.filters import blur, soft_limit
 from clearcone.translators.unet import UNet
 
 _GUIDE_BLUR_PX_PER_STEP = 0.75
-_TEXTURE_LIMIT_DENSITY = 0.04
+_TEXTURE_LIMIT_ATTENUATION = 0.04
 _OUTPUT_SCALE, _GATE_SCALE = 0.5, 4.0
 
 
@@ -34,4 +34,4 @@ class Drafter(UNet):
         change, gate = self(guide, torch.cat([step_code(start), eta_code(eta)], 1)).chunk(2, 1)
         draft = low + _OUTPUT_SCALE * change
         # The network cannot see texture below η. It may let the scan's own through, and so need invent none.
-        return draft + torch.sigmoid(_GATE_SCALE * gate) * soft_limit(source - draft, _TEXTURE_LIMIT_DENSITY)
+        return draft + torch.sigmoid(_GATE_SCALE * gate) * soft_limit(source - draft, _TEXTURE_LIMIT_ATTENUATION)

@@ -1,24 +1,17 @@
 """What a model expects the pipeline to do around its network. It is stored with the weights."""
 
-from dataclasses import dataclass
+from typing import Literal
 
-from clearcone.errors import InputError
-
-MODALITIES = ("ct", "mr")
+from clearcone.config import Checked
 
 
-@dataclass(frozen=True, kw_only=True)
-class Stages:
-    modality: str = "ct"  # "mr" scales by percentiles instead of HU
+class Stages(Checked):
+    modality: Literal["ct", "mr"] = "ct"  # "mr" scales by percentiles instead of HU
     shading: bool = True
     kept_low_band: bool = True
     kept_detail: bool = True  # put back what is finer than the working grid
     size_px: int = 0  # resize the field of view to this side; 0 works on pixels of a fixed size
     windowed: bool = False  # the network sees the paper's window only: up to 1000 HU, or MR's 99th percentile
 
-    def __post_init__(self) -> None:
-        if self.modality not in MODALITIES:
-            raise InputError(f"modality must be one of {', '.join(MODALITIES)}, not {self.modality!r}.")
 
-
-WINDOW_TOP_DENSITY = 2.0
+WINDOW_TOP_ATTENUATION = 2.0

@@ -38,7 +38,7 @@ class Translator(nn.Module, ABC):
         """The rest of `forward`'s arguments. A slice's part must not depend on the others in its batch."""
 
     def edges(self, source: Tensor, settings: Settings) -> Tensor | None:
-        """The high-pass image that guides the translation, in density, if there is one."""
+        """The high-pass image that guides the translation, in relative attenuation, if there is one."""
         return None
 
 

@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from clearcone.settings import Settings, describe_settings
+from clearcone.settings import DEFAULTS, describe_settings
 from clearcone.simulation.draws import Draws
 from clearcone.training.recipes.recipe import Losses, Recipe
 from clearcone.training.recipes.terms import Twins, error_terms
@@ -41,7 +41,7 @@ class FGDMRecipe(Recipe):
 
         error = estimate - ct
         if self.config.stages.kept_low_band:  # the result's low band is the source's, so errors there matter little
-            error = error - (1 - _LOW_BAND_ERROR_WEIGHT) * low_band(error, start.clamp(min=Settings.steps))
+            error = error - (1 - _LOW_BAND_ERROR_WEIGHT) * low_band(error, start.clamp(min=DEFAULTS.steps))
         terms = error_terms(error, source, ct, objective)
         if twins:
             twin_eta, twin_start = eta[: len(twins)], start[: len(twins)]
@@ -67,7 +67,7 @@ class FGDMRecipe(Recipe):
         eta = torch.where(draw.chance(objective.high_eta_share), high_eta, draw.uniform(objective.eta))
         start = draw.uniform((1, LAST_STEP + 1)).floor()
         near_default = draw.chance(objective.default_settings_share)
-        eta = torch.where(near_default, Settings.eta * draw.log_uniform((0.7, 1.4)), eta)
-        start = torch.where(near_default, Settings.steps, start)
+        eta = torch.where(near_default, DEFAULTS.eta * draw.log_uniform((0.7, 1.4)), eta)
+        start = torch.where(near_default, DEFAULTS.steps, start)
         step = torch.where(draw.chance(_LAST_STEP_SHARE), 1, (draw.uniform((0, 1)) * start).floor() + 1)
         return eta, start, step

@@ -8,15 +8,22 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from clearcone.pipeline.device import mixed_precision, place
+from clearcone.compute.device import mixed_precision, place
 from clearcone.settings import Settings
 from clearcone.training.cache import SliceCache, Split
 from clearcone.training.config import TrainingConfig
-from clearcone.training.pairs import BODY_DENSITY, SIMULATION_BATCH, PairPool, augmented, on_model_grid, simulated_pairs
+from clearcone.training.pairs import (
+    BODY_ATTENUATION,
+    SIMULATION_BATCH,
+    PairPool,
+    augmented,
+    on_model_grid,
+    simulated_pairs,
+)
 from clearcone.translators.bundles import Bundle
 from clearcone.translators.shading import correct
 from clearcone.translators.translator import Translator, keep_low_band
-from clearcone.units import HU_PER_DENSITY
+from clearcone.units import HU_PER_ATTENUATION
 
 _VALIDATION_SEED = 1
 
@@ -81,9 +88,9 @@ class Recipe(ABC):
                 source, ct = pairs.chunk(2, 1)
                 with mixed_precision(self.device):
                     result = self.result(network, source)
-                body = ct > BODY_DENSITY
+                body = ct > BODY_ATTENUATION
                 totals += torch.stack([(source - ct).abs()[body].sum(), (result - ct).abs()[body].sum(), body.sum()])
-        before, after = (totals[:2] / totals[2] * HU_PER_DENSITY).tolist()
+        before, after = (totals[:2] / totals[2] * HU_PER_ATTENUATION).tolist()
         return {"validation_input_mae_hu": before, "validation_mae_hu": after}
 
     @torch.no_grad()

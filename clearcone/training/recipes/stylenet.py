@@ -1,7 +1,6 @@
 """MSDG-StyleNet learns from unpaired slices of several centres, by the paper's eq. 7."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -21,7 +20,7 @@ from clearcone.translators.discriminator import PatchDiscriminator
 from clearcone.translators.filters import blur
 from clearcone.translators.stylenet.network import Modality, StyleNet
 from clearcone.translators.stylenet.parts import Content, flat_tissue
-from clearcone.units import TISSUE_FROM_DENSITY
+from clearcone.units import TISSUE_FROM_ATTENUATION
 
 _MOST_REDRAWS = 200
 _BAND_EDGES_PX = (0.6, 1.1, 2.0)
@@ -125,7 +124,7 @@ class StyleNetRecipe(Recipe):
         crop_px, least = self.config.data.crop_px, self.config.style.least_tissue_share
         for _ in range(_MOST_REDRAWS):
             image = augmented(draw(1), crop_px)[:, :1]
-            if (image > TISSUE_FROM_DENSITY).float().mean() >= least:
+            if (image > TISSUE_FROM_ATTENUATION).float().mean() >= least:
                 return image
         raise InputError(f"A centre has no slices with {least:.0%} tissue.")
 
@@ -139,7 +138,7 @@ class StyleNetRecipe(Recipe):
         simulation = self.config.simulation
         scanner = updated(simulation.scanner, scanner_changes)
         ct = self.cache.train.draw(count, self.device)
-        return self.as_the_model_sees(simulated_pairs(ct, replace(simulation, scanner=scanner)))
+        return self.as_the_model_sees(simulated_pairs(ct, simulation.model_copy(update={"scanner": scanner})))
 
 
 def _encode(name: str, parts: Modality, images: Tensor, centres: Tensor) -> _Side:

@@ -10,17 +10,17 @@ from clearcone.simulation.config import AnatomyConfig
 from clearcone.training.config import Objective
 
 _AIR_WEIGHT = 0.3
-_BODY_DENSITY, _BONE_DENSITY = 0.08, 1.3
-_CLEAN_ERROR_DENSITY = 0.008
+_BODY_ATTENUATION, _BONE_ATTENUATION = 0.08, 1.3
+_CLEAN_ERROR_ATTENUATION = 0.008
 _SMALLEST_INSERT_ENERGY = 0.01
 
 
 def error_terms(error: Tensor, source: Tensor, ct: Tensor, objective: Objective) -> dict[str, Tensor]:
     """Weighted means of an error image."""
-    body = ct > _BODY_DENSITY
+    body = ct > _BODY_ATTENUATION
     input_error = ((source - ct).abs() * body).sum((2, 3), keepdim=True) / body.sum((2, 3), keepdim=True).clamp(min=1)
-    weight = _AIR_WEIGHT + body + objective.bone * (ct > _BONE_DENSITY)
-    weight = weight * (1 + objective.clean * (input_error < _CLEAN_ERROR_DENSITY))
+    weight = _AIR_WEIGHT + body + objective.bone * (ct > _BONE_ATTENUATION)
+    weight = weight * (1 + objective.clean * (input_error < _CLEAN_ERROR_ATTENUATION))
     scale = weight / (_AIR_WEIGHT + body).mean()
     return {"l1": objective.l1 * (scale * error.abs()).mean(), "squared": objective.squared * (scale * error**2).mean()}
 

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-GREY_LEVELS_PER_DENSITY = 127.5  # η is on the paper's scale: -1000..1000 HU as 0..255
+GREY_LEVELS_PER_ATTENUATION = 127.5  # η is on the paper's scale: -1000..1000 HU as 0..255
 
 
 def sobel(image: Tensor) -> Tensor:
@@ -25,4 +25,4 @@ def magnitude(gradients: Tensor) -> Tensor:
 def high_pass(image: Tensor, eta: Tensor | float) -> Tensor:
     """Eq. 25, with the signs kept: the paper's H is the `magnitude` of this."""
     gradients = sobel(image)
-    return gradients * (magnitude(gradients) >= eta / GREY_LEVELS_PER_DENSITY)
+    return gradients * (magnitude(gradients) >= eta / GREY_LEVELS_PER_ATTENUATION)

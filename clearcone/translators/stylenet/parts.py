@@ -7,17 +7,17 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from clearcone.settings import Settings
+from clearcone.settings import DEFAULTS
 from clearcone.translators.drafter import Drafter
 from clearcone.translators.fgdm.edges import magnitude, sobel
 from clearcone.translators.filters import blur, soft_limit
 from clearcone.translators.unet import zeroed
 
-_GRAIN_PX, _GRAIN_DENSITY = 1.5, 0.015  # detail that is both this fine and this faint counts as texture
-_CT_NOISE_DENSITY = 0.01  # the unit in which texture enters and leaves the networks
+_GRAIN_PX, _GRAIN_ATTENUATION = 1.5, 0.015  # detail that is both this fine and this faint counts as texture
+_CT_NOISE_ATTENUATION = 0.01  # the unit in which texture enters and leaves the networks
 _NORMALISING_FLOOR = 0.02  # of variance: what has no texture is not blown up into having some
-_MATTER_DENSITY = (0.05, 0.6)
-_SOFT_TISSUE_SPREAD, _FLAT_SOBEL_DENSITY, _FLATNESS_PX = 0.2, 0.04, 3.0
+_MATTER_ATTENUATION = (0.05, 0.6)
+_SOFT_TISSUE_SPREAD, _FLAT_SOBEL_ATTENUATION, _FLATNESS_PX = 0.2, 0.04, 3.0
 _HIDDEN_WIDTH = 64
 
 
@@ -31,7 +31,7 @@ class Content(NamedTuple):
 def flat_tissue(images: Tensor) -> Tensor:
     """Weights that sum to 1 in each image, and lie where noise is all there is to see."""
     smooth = blur(images.detach(), _FLATNESS_PX)
-    flatness = torch.exp(-(magnitude(sobel(smooth)) / _FLAT_SOBEL_DENSITY).square().clamp(max=20))
+    flatness = torch.exp(-(magnitude(sobel(smooth)) / _FLAT_SOBEL_ATTENUATION).square().clamp(max=20))
     weights = flatness * ((smooth - 1).abs() < _SOFT_TISSUE_SPREAD) + 1e-9
     return weights / weights.sum((2, 3), keepdim=True)
 
@@ -43,13 +43,13 @@ class ContentEncoder(nn.Module):
 
     def forward(self, images: Tensor) -> Content:
         one = images.new_ones(1, 1, 1, 1)
-        draft = self.drafter.draw(images, one * Settings.eta, one * Settings.steps)
-        anatomy = draft - soft_limit(draft - blur(draft, _GRAIN_PX), _GRAIN_DENSITY)
+        draft = self.drafter.draw(images, one * DEFAULTS.eta, one * DEFAULTS.steps)
+        anatomy = draft - soft_limit(draft - blur(draft, _GRAIN_PX), _GRAIN_ATTENUATION)
         return Content(anatomy, images - anatomy)
 
 
 class StyleEncoder(nn.Module):
-    """How strongly learned filters respond in flat tissue. It is blind to density, so a style cannot carry any."""
+    """How strongly learned filters respond in flat tissue. It is blind to attenuation, so a style cannot carry any."""
 
     def __init__(self, style_size: int, filters: int = 12) -> None:
         super().__init__()
@@ -58,7 +58,7 @@ class StyleEncoder(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         dtype = self.filters.weight.dtype
-        grain = (images - blur(images, _FLATNESS_PX)) / _CT_NOISE_DENSITY
+        grain = (images - blur(images, _FLATNESS_PX)) / _CT_NOISE_ATTENUATION
         strength = (self.filters(grain.to(dtype)).abs() * flat_tissue(images)).sum((2, 3))
         return self.code((strength + 0.01).log().to(dtype)).float()
 
@@ -82,12 +82,12 @@ class Decoder(nn.Module):
 
     def forward(self, content: Content, style: Tensor) -> Tensor:
         dtype = self.stem.weight.dtype
-        low, high = _MATTER_DENSITY
+        low, high = _MATTER_ATTENUATION
         matter = ((content.anatomy.detach() - low) / (high - low)).clamp(0, 1)
         first, second = self.mlp(style.to(dtype))[..., None, None].chunk(2, 1)
-        features = self._stylise(0, self.stem((content.texture / _CT_NOISE_DENSITY).to(dtype)), first, matter)
+        features = self._stylise(0, self.stem((content.texture / _CT_NOISE_ATTENUATION).to(dtype)), first, matter)
         features = features + F.silu(self._stylise(1, self.inner(features), second, matter))
-        return content.anatomy + _CT_NOISE_DENSITY * matter * self.head(features).float()
+        return content.anatomy + _CT_NOISE_ATTENUATION * matter * self.head(features).float()
 
     def _stylise(self, layer: int, features: Tensor, style: Tensor, matter: Tensor) -> Tensor:
         if not self.adain:

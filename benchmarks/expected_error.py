@@ -1,0 +1,74 @@
+"""Checks the map of expected error against the true error, or fits its weights.
+
+    python benchmarks/expected_error.py CACHE [--fit] [--real FOLDER]
+
+CACHE is a slice cache: its validation patients are scored, and its training patients fitted, on simulated CBCT.
+FOLDER holds real pairs, as for `clearcone commission`.
+"""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from scipy import optimize, stats
+
+from clearcone.quality.commissioning.cases import find_cases
+from clearcone.synthesis.expected_error import expected_error_hu, signs_of_error
+from clearcone.synthesis.translated_cbct import Patient
+from clearcone.synthesis.stack import Hu, Stack
+from clearcone.synthesis.model import load_model
+from clearcone.synthesis.translation import Output, Translation
+from clearcone.progress import silent
+from clearcone.settings import Settings
+from clearcone.simulation.config import SimulationConfig
+from clearcone.training.cache import SliceCache, Split
+from clearcone.training.pairs import simulated_pairs
+from clearcone.units import AIR_HU, HU_PER_ATTENUATION, WORKING_PIXEL_MM
+from clearcone.records.masks import Mask
+
+BATCHES, UNRELATED_SLICES_MM, ERROR_BLUR_MM, EVERY_NTH_VOXEL = 6, 50.0, 3.0, 23
+
+
+def simulated(split: Split) -> tuple[Stack, Hu, Mask]:
+    torch.manual_seed(0)
+    pairs = [simulated_pairs(split.draw(8, torch.device("cpu")), SimulationConfig()) for _ in range(BATCHES)]
+    cbct_hu, ct_hu = (torch.cat(pairs) * HU_PER_ATTENUATION + AIR_HU).numpy().swapaxes(0, 1)
+    cbct = Stack(cbct_hu, (WORKING_PIXEL_MM, WORKING_PIXEL_MM), UNRELATED_SLICES_MM)
+    return cbct, ct_hu, replace(cbct, hu=ct_hu).body
+
+
+def report(name: str, cbct: Stack, ct_hu: Hu, mask: Mask, *, fit: bool = False) -> None:
+    patient = Patient(Translation(cbct.image(), load_model()))
+    corrected, sct = (patient.result(Settings(), silent, output) for output in (Output.CORRECTED, Output.SCT))
+    chosen = np.flatnonzero(mask & sct.body)[::EVERY_NTH_VOXEL]
+    true = cbct.smoothed(np.abs(sct.hu - ct_hu), ERROR_BLUR_MM).ravel()[chosen]
+    if fit:
+        signs = np.stack(
+            [np.ones_like(true), *(sign.ravel()[chosen] for sign in signs_of_error(cbct, corrected.hu, sct.hu))], 1
+        )
+        print("Floor and weights:", optimize.nnls(signs, true)[0].round(2))
+    expected = expected_error_hu(cbct, corrected, sct).ravel()[chosen]
+    correlation = stats.spearmanr(expected, true).statistic
+    print(
+        f"{name}: rank correlation {correlation:.2f}; mean expected {expected.mean():.0f} HU, true {true.mean():.0f} HU"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("cache", type=Path)
+    parser.add_argument("--fit", action="store_true")
+    parser.add_argument("--real", type=Path)
+    arguments = parser.parse_args()
+    cache = SliceCache.open(arguments.cache)
+    report("Simulated", *simulated(cache.train if arguments.fit else cache.validation), fit=arguments.fit)
+    for case in find_cases(arguments.real) if arguments.real else []:
+        cbct, reference = case.read()
+        if reference:
+            report(f"Real, {case.scan.path}", cbct, reference.hu, reference.mask)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,1 +1,0 @@
-"""Figures that say how right a synthetic CT is."""

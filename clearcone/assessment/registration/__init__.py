@@ -1,1 +1,0 @@
-"""Registers the planning CT to the synthetic CT with elastix."""

@@ -1,0 +1,110 @@
+"""Where the networks run, in what precision, and how many slices at a time."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import TypeVar
+
+import torch
+from torch import Tensor, nn
+
+from clearcone.compute.allocator import reuse_freed_memory
+from clearcone.errors import InputError
+from clearcone.progress import Progress
+
+Network = Callable[..., Tensor]
+Result = TypeVar("Result")
+
+_CPU_BATCH_SLICES, _CUDA_BATCH_SLICES = 4, 32
+_KEPT_GRAPHS = 16
+
+
+@dataclass(frozen=True)
+class Runtime:
+    device: torch.device
+    dtype: torch.dtype
+    batch_slices: int
+
+    @classmethod
+    def choose(cls, name: str = "auto") -> "Runtime":
+        """`name` is "auto", "cpu", "cuda" or "cuda:N"."""
+        if name == "auto":
+            name = "cuda" if torch.cuda.is_available() else "cpu"
+        if name == "cpu":
+            reuse_freed_memory()
+            return cls(torch.device(name), torch.bfloat16 if _cpu_has_bf16() else torch.float32, _CPU_BATCH_SLICES)
+        gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+        if name not in gpus and not (name == "cuda" and gpus):
+            raise InputError(f"There is no device {name!r} here. Choose from: {', '.join(['auto', 'cpu', *gpus])}.")
+        return cls(torch.device(gpus[0] if name == "cuda" else name), torch.float16, _CUDA_BATCH_SLICES)
+
+    def interruptible(self) -> "Runtime":
+        """With batches so short that a slider need not wait for one."""
+        return replace(self, batch_slices=1) if self.device.type == "cpu" else self
+
+    def accelerate(self, network: nn.Module) -> Network:
+        """Move a network here for inference, and return the fastest way to call it."""
+        place(network, self.device).requires_grad_(False).to(self.dtype)
+        return _CudaGraphs(network, self.device) if self.device.type == "cuda" else network
+
+    def in_batches(self, work: Callable[[list[int]], Result], items: list[int], progress: Progress) -> list[Result]:
+        """Each batch's result. When the GPU's memory runs out, the batches are halved."""
+        results, done, size = [], 0, self.batch_slices
+        while batch := items[done : done + size]:
+            progress(done / len(items))
+            try:
+                results.append(work(batch))
+                done += len(batch)
+            except torch.OutOfMemoryError:
+                if not (size := len(batch) // 2):
+                    raise MemoryError from None
+        progress(1.0)
+        return results
+
+
+def place(network: nn.Module, device: torch.device) -> nn.Module:
+    """Move a network, into the memory layout that convolutions run fastest in."""
+    return network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+def mixed_precision(device: torch.device) -> torch.autocast:
+    """For training: bf16 where the hardware has it, which needs no loss scaling, and fp32 elsewhere."""
+    has_bf16 = torch.cuda.get_device_capability(device) >= (8, 0) if device.type == "cuda" else _cpu_has_bf16()
+    return torch.autocast(device.type, torch.bfloat16, enabled=has_bf16)
+
+
+def _cpu_has_bf16() -> bool:
+    """Without these instructions bf16 is emulated, and slower than fp32."""
+    return bool(torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
+
+
+class _CudaGraphs:
+    """On one slice, launching these small networks' kernels takes longer than running them.
+
+    A graph is recorded for each set of input shapes. That takes two passes, and no compiler.
+    """
+
+    def __init__(self, network: Network, device: torch.device) -> None:
+        self._network, self._device = network, device
+        self._recorded = lru_cache(_KEPT_GRAPHS)(self._record)
+
+    def __call__(self, *inputs: Tensor) -> Tensor:
+        if len(inputs[0]) > 1:
+            return self._network(*inputs)
+        with torch.cuda.device(self._device):
+            graph, placeholders, output = self._recorded(*(tensor.shape for tensor in inputs))
+            for placeholder, tensor in zip(placeholders, inputs, strict=True):
+                placeholder.copy_(tensor)
+            graph.replay()
+            return output.clone()
+
+    def _record(self, *shapes: torch.Size) -> tuple[torch.cuda.CUDAGraph, list[Tensor], Tensor]:
+        placeholders = [torch.ones(shape, device=self._device) for shape in shapes]
+        torch.cuda.synchronize()
+        with torch.cuda.stream(torch.cuda.Stream()):
+            self._network(*placeholders)  # libraries set themselves up on first use, which cannot be recorded
+        torch.cuda.synchronize()
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph, stream=torch.cuda.Stream(self._device), capture_error_mode="thread_local"):
+            output = self._network(*placeholders)
+        return graph, placeholders, output

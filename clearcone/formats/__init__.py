@@ -1,0 +1,1 @@
+"""Files in and out: image files, DICOM, attenuation tables and the site file."""

@@ -1,0 +1,88 @@
+"""Stacks a series' slices into a volume, and refuses those that make none."""
+
+import numpy as np
+import SimpleITK as sitk
+from numpy.typing import NDArray
+
+from clearcone.errors import InputError
+from clearcone.formats.dicom.frames import Frame, frame_count, frames_of, read_stored
+from clearcone.formats.dicom.series import Series, damaged
+from clearcone.formats.suffixes import MODALITY_KEY, check_shape
+
+_GAP_TOLERANCE_SLICES, _DRIFT_TOLERANCE_SLICES = 0.1, 0.25
+_SAME_POSITION_MM = 0.01
+_SAME_GRID_TOLERANCE = 1e-3
+
+
+def read_series(series: Series) -> sitk.Image:
+    headers = series.headers
+    if short := [header for header in headers if not header.get("Rows") or not header.get("Columns")]:
+        raise damaged(short[0])
+    size = (headers[0].Columns, headers[0].Rows, sum(map(frame_count, headers)))
+    check_shape(size, headers[0].get("SamplesPerPixel", 1))
+    frames = [frame for header in headers for frame in frames_of(header)]
+    direction, pixel_mm, positions_mm = _geometry(frames)
+    order = np.argsort(positions_mm @ direction[2])
+    if len(frames) > 1:
+        slice_mm = _slice_spacing_mm(positions_mm[order], direction[2], pixel_mm.min())
+    else:
+        slice_mm = float(frames[0].get("SliceThickness") or 1)
+    voxels = np.empty(size[::-1], np.float32)
+    stored = (section for header in headers for section in read_stored(header))
+    for frame, section, place in zip(frames, stored, np.argsort(order), strict=True):
+        voxels[place] = frame.rescaled(section)
+    if np.isnan(voxels.max()):  # padding becomes the lowest value, which is air with or without an offset
+        voxels[np.isnan(voxels)] = np.nanmin(voxels, initial=np.inf)
+    image = sitk.GetImageFromArray(voxels)
+    image.SetOrigin(positions_mm[order[0]])
+    image.SetSpacing((*pixel_mm[::-1], slice_mm))
+    image.SetDirection(direction.T.ravel())
+    image.SetMetaData(MODALITY_KEY, series.tag("Modality"))
+    return image
+
+
+def _geometry(frames: list[Frame]) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]:
+    """The axes across, down and through the slices; the distance of rows and of columns; and each slice's corner."""
+    try:
+        grids = np.array(
+            [
+                [*one.get("ImageOrientationPatient"), *one.get("PixelSpacing"), one.header.Rows, one.header.Columns]
+                for one in frames
+            ],
+            float,
+        )
+        across, down, pixel_mm = grids[0, :3], grids[0, 3:6], grids[0, 6:8]
+        normal = np.cross(across, down)
+        positions_mm = np.array([frame.position_mm(normal) for frame in frames])
+        if not (np.isfinite(positions_mm).all() and pixel_mm.min() > 0 and np.linalg.norm(normal) > 0.99):
+            raise ValueError
+    except (TypeError, ValueError) as error:
+        raise InputError("Some DICOM slices state no usable position, orientation or pixel spacing.") from error
+    if np.ptp(grids, axis=0).max() > _SAME_GRID_TOLERANCE:
+        raise InputError("The DICOM slices differ in size, pixel spacing or orientation.")
+    return np.stack([across, down, normal]), pixel_mm, positions_mm
+
+
+def _slice_spacing_mm(positions_mm: NDArray[np.float64], normal: NDArray[np.float64], pixel_mm: float) -> float:
+    heights_mm = positions_mm @ normal
+    gaps_mm = np.diff(heights_mm)
+    if gaps_mm.min() < _SAME_POSITION_MM:
+        raise InputError(f"Two DICOM slices lie at {heights_mm[gaps_mm.argmin()]:g} mm: one is doubled.")
+    usual_mm = np.percentile(gaps_mm, 50, method="lower")
+    worst = np.abs(gaps_mm - usual_mm).argmax()
+    if abs(gaps_mm[worst] - usual_mm) > _GAP_TOLERANCE_SLICES * usual_mm:
+        raise InputError(
+            f"DICOM slices are missing or unevenly spaced between {heights_mm[worst]:g} and "
+            f"{heights_mm[worst + 1]:g} mm: elsewhere they are {usual_mm:g} mm apart."
+        )
+    drift_mm = np.abs(heights_mm - np.linspace(heights_mm[0], heights_mm[-1], len(heights_mm)))
+    if drift_mm.max() > _DRIFT_TOLERANCE_SLICES * usual_mm:
+        raise InputError(
+            f"DICOM slices are unevenly spaced: their distance changes at {heights_mm[drift_mm.argmax()]:g} mm."
+        )
+    sideways_mm = np.linalg.norm(np.cross(positions_mm - positions_mm[0], normal), axis=1).max()
+    if sideways_mm > pixel_mm:
+        raise InputError(
+            f"The DICOM slices are sheared by {sideways_mm:.1f} mm, as from a tilted gantry. Resample them."
+        )
+    return float(gaps_mm.mean())

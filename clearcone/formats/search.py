@@ -1,0 +1,37 @@
+"""Finds every scan under a folder, without reading its voxels."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import SimpleITK as sitk
+
+from clearcone.errors import InputError
+from clearcone.formats.dicom.reading import read_series
+from clearcone.formats.dicom.series import Series, find_series
+from clearcone.formats.suffixes import image_suffix
+from clearcone.formats.reading import read_volume
+
+
+@dataclass(frozen=True)
+class FoundScan:
+    root: Path
+    path: Path  # below `root`: an image file, or a DICOM series' folder
+    series: Series | None = None
+
+    @property
+    def stem(self) -> str:
+        """The name in lower case, without an image suffix."""
+        return self.path.name.lower().removesuffix(image_suffix(self.path) or "")
+
+    def read(self) -> sitk.Image:
+        return read_series(self.series) if self.series else read_volume(self.root / self.path)
+
+
+def find_scans(root: Path) -> list[FoundScan]:
+    """Image files and DICOM series at any depth. Hidden files and folders are passed over."""
+    if not root.is_dir():
+        raise InputError(f"{root} is not a folder.")
+    files = (path for path in sorted(root.rglob("*")) if image_suffix(path) and path.is_file())
+    found = [FoundScan(root, path.relative_to(root)) for path in files]
+    found += [FoundScan(root, series.folder.relative_to(root), series) for series in find_series(root)]
+    return [scan for scan in found if not any(part.startswith(".") for part in scan.path.parts)]

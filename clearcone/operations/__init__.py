@@ -1,0 +1,1 @@
+"""The public functions, which every door calls. Each returns a typed result."""

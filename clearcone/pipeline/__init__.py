@@ -1,1 +1,0 @@
-"""Takes a volume through the stages: working grid, shading, translator, and back."""

@@ -1,0 +1,1 @@
+"""Is the synthetic CT right? Comparison, tuning, commissioning and evaluation."""

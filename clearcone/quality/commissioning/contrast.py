@@ -1,0 +1,137 @@
+"""Paints lesions, nodules, gas and markers into a real CBCT, and measures how much of each comes through."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from matplotlib.figure import Figure
+from scipy import ndimage
+
+from clearcone.quality.commissioning.check import Check, ModelRun
+from clearcone.quality.measure import Measure
+from clearcone.synthesis.stack import Hu, Stack, mean
+from clearcone.reports.pictures import slices_figure
+from clearcone.synthesis.model import Model
+from clearcone.settings import Settings
+from clearcone.units import AIR_HU
+from clearcone.records.masks import Mask, bounding_box
+
+_SLABS = 6
+_CLEARANCE_MM = 30.0
+_CORE_SHARE = 0.7  # of the diameter: the rim is partial volume
+_TISSUE_HU = {"soft": (-170, 200), "lung": (AIR_HU, -550)}
+_LEAST_KEPT_PERCENT = 70.0
+_GAS_HU = -900
+_SATURATED_HU = 900  # in soft tissue, only the edge of a cut field is so bright, and nothing shows there
+
+
+@dataclass(frozen=True)
+class Kind:
+    family: str
+    tissue: str
+    diameter_mm: float
+    contrast_hu: float
+
+    def __str__(self) -> str:
+        return f"{self.diameter_mm:g} mm, {self.contrast_hu:+g} HU"
+
+
+KINDS = [
+    *(Kind("Lesions", "soft", size, contrast) for size in (40, 20, 10) for contrast in (-100, -50, 50, 100)),
+    *(Kind("Lung nodules", "lung", size, contrast) for size in (20, 10, 5) for contrast in (300, 800)),
+    *(Kind("Gas pockets", "soft", size, _GAS_HU) for size in (20, 10, 5)),
+    Kind("Markers", "soft", 2, 2000),
+]
+
+
+@dataclass(frozen=True)
+class _Scene:
+    """A slab with some inserts, beside the same slab without. Inserts run through it, so no slice can help another."""
+
+    plain: ModelRun
+    painted: ModelRun
+    middle: int
+    cores: dict[Kind, Mask]
+
+    def kept_percent(self, difference: Hu) -> dict[Kind, float]:
+        put_in = self.painted.stack.hu[self.middle] - self.plain.stack.hu[self.middle]
+        return {kind: 100 * mean(difference[core]) / mean(put_in[core]) for kind, core in self.cores.items()}
+
+
+class KeptContrast(Check):
+    def __init__(self, cbct: Stack, model: Model, kinds: Sequence[Kind] = KINDS, slabs: int = _SLABS) -> None:
+        random = np.random.default_rng(0)
+        self._scenes = [scene for slab in cbct.slabs(slabs) for scene in _scenes(*slab, model, kinds, random)]
+
+    def measure(self, settings: Settings) -> list[Measure]:
+        kept: dict[Kind, list[float]] = defaultdict(list)
+        for scene, difference in self._differences(settings):
+            for kind, percent in scene.kept_percent(difference).items():
+                kept[kind].append(percent)
+        if not kept:
+            return []
+        measures = []
+        for family in dict.fromkeys(kind.family for kind in KINDS if kind in kept):
+            means = {kind: float(np.mean(values)) for kind, values in kept.items() if kind.family == family}
+            worst = min(means, key=means.__getitem__)
+            name = f"{family}: contrast kept, worst kind"
+            measures.append(Measure(name, means[worst], "%", at_least=_LEAST_KEPT_PERCENT, worst_case=str(worst)))
+        worst = min(kept, key=lambda kind: min(kept[kind]))
+        where = f"{worst.family.lower()}, {worst}, of {sum(map(len, kept.values()))} inserts"
+        return [
+            *measures,
+            Measure("Contrast kept, worst single insert", min(kept[worst]), "%", at_least=0, worst_case=where),
+        ]
+
+    def pictures(self, settings: Settings) -> list[Figure]:
+        scene, difference = min(
+            self._differences(settings), key=lambda pair: min(pair[0].kept_percent(pair[1]).values())
+        )
+        stack, middle = scene.painted.stack, scene.middle
+        box = bounding_box(stack.body[middle])
+        slices = {"CBCT with inserts": stack.hu[middle][box], "Result": scene.painted.slice(settings, middle)[box]}
+        changes = {"Put in": (stack.hu[middle] - scene.plain.stack.hu[middle])[box], "Came through": difference[box]}
+        return [slices_figure("The slice with the worst kept insert", slices, changes)]
+
+    def _differences(self, settings: Settings) -> Iterator[tuple[_Scene, Hu]]:
+        plain: dict[ModelRun, Hu] = {}
+        for scene in self._scenes:
+            if scene.plain not in plain:
+                plain[scene.plain] = scene.plain.slice(settings, scene.middle)
+            yield scene, scene.painted.slice(settings, scene.middle) - plain[scene.plain]
+
+
+def _scenes(
+    slab: Stack, middle: int, model: Model, kinds: Sequence[Kind], random: np.random.Generator
+) -> Iterator[_Scene]:
+    """Every kind that fits in this slab once, as many to a scene as keep clear of each other."""
+    plain = ModelRun(slab, model)
+    room_mm = _room_mm(slab, middle, plain.slice(Settings(), middle))
+    waiting = [kind for kind in kinds if room_mm[kind.tissue].max() > kind.diameter_mm / 2 + 1]
+    while waiting:
+        hu, cores = slab.hu.copy(), {}
+        clear_mm = np.full(hu.shape[1:], np.inf)
+        for kind in waiting:
+            radius_mm = kind.diameter_mm / 2
+            places = np.argwhere((room_mm[kind.tissue] > radius_mm + 1) & (clear_mm > radius_mm + _CLEARANCE_MM))
+            if len(places):
+                distance_mm = slab.distance_mm(*random.choice(places))
+                cores[kind] = distance_mm <= _CORE_SHARE * radius_mm
+                contrast_hu = (
+                    _GAS_HU - mean(hu[middle][cores[kind]]) if kind.contrast_hu == _GAS_HU else kind.contrast_hu
+                )
+                hu += contrast_hu * ((radius_mm - distance_mm) / min(slab.pixel_mm) + 0.5).clip(0, 1)
+                clear_mm = np.minimum(clear_mm, distance_mm - radius_mm)
+        waiting = [kind for kind in waiting if kind not in cores]
+        yield _Scene(plain, ModelRun(replace(slab, hu=hu.clip(min=AIR_HU)), model), middle, cores)
+
+
+def _room_mm(slab: Stack, middle: int, corrected: Hu) -> dict[str, Hu]:
+    """For each tissue, how far each pixel lies from anything else."""
+    smooth = slab.smoothed(corrected, 2.0)
+    body = slab.body[middle] & (slab.hu[middle] < _SATURATED_HU)
+    return {
+        tissue: ndimage.distance_transform_edt(body & (smooth >= low) & (smooth < high), slab.pixel_mm)
+        for tissue, (low, high) in _TISSUE_HU.items()
+    }

@@ -1,0 +1,70 @@
+"""Scores one case under one model."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from clearcone.quality.commissioning.cases import Case
+from clearcone.quality.commissioning.check import ModelRun
+from clearcone.quality.comparison import metrics
+from clearcone.quality.evaluation.features import HISTOGRAM_EDGES_HU, Features
+from clearcone.synthesis.stack import Hu
+from clearcone.errors import InputError
+from clearcone.synthesis.model import Model
+from clearcone.settings import Settings
+from clearcone.units import AIR_HU
+from clearcone.records.masks import Mask, box_around
+
+SWEEPS = {"eta": (5, 10, 15, 20, 25), "steps": (1, 2, 3, 4, 5)}
+_SWEEP_SLICES, _FEATURE_SLICES = 8, 32
+
+
+def score(
+    case: Case, model: Model | None, settings: Settings, describe: Callable[[Hu], Features] | None
+) -> dict[str, Any]:
+    """Without a model, the CBCT itself is scored."""
+    cbct, reference = case.read()
+    if not reference:
+        raise InputError("It has no ct or registered_ct beside it.")
+    ct, mask = reference.hu, reference.mask
+    run = ModelRun(cbct, model) if model else None
+    hu = run.slices(settings) if run else cbct.hu
+    numbers = np.flatnonzero(mask.any((1, 2)))
+    record: dict[str, Any] = _fidelity(hu, cbct.hu, ct, mask, cbct.pixel_mm) | {
+        "ms_ssim": metrics.ms_ssim(hu, ct, mask)
+    }
+    images = {"result": hu, "ct": ct}
+    record["histograms"] = {
+        name: np.histogram(image[mask].clip(-1000, 1000), HISTOGRAM_EDGES_HU)[0].tolist()
+        for name, image in images.items()
+    }
+    if describe:
+        shown = (numbers[:: -(-len(numbers) // _FEATURE_SLICES)], *box_around(mask)[1:])
+        record["features"] = {
+            name: describe(np.where(mask[shown], image[shown], np.float32(AIR_HU))).round(4).tolist()
+            for name, image in images.items()
+        }
+    record["sweeps"] = {}
+    slab = numbers[max(0, (len(numbers) - _SWEEP_SLICES) // 2) :][:_SWEEP_SLICES].tolist()
+    for name, values in SWEEPS.items():
+        if run and model and name in model.setting_names:
+            for value in values:
+                changes: dict[str, Any] = {name: value}
+                swept = run.slices(replace(settings, **changes), slab)
+                record["sweeps"][f"{name} {value}"] = _fidelity(
+                    swept, cbct.hu[slab], ct[slab], mask[slab], cbct.pixel_mm
+                )
+    return record
+
+
+def _fidelity(hu: Hu, cbct: Hu, ct: Hu, mask: Mask, pixel_mm: tuple[float, float]) -> dict[str, Any]:
+    return {
+        "mae_hu": metrics.errors_hu(hu, ct, mask)["mae_hu"],
+        "source_psnr_db": metrics.psnr_db(hu, cbct, mask),
+        "source_ssim": metrics.ssim(hu, cbct, mask),
+        "psnr_db": metrics.psnr_db(hu, ct, mask),
+        "ssim": metrics.ssim(hu, ct, mask),
+        "frequency_error_hu2": float(np.mean(metrics.frequency_error(hu, ct, mask, pixel_mm))),
+    }

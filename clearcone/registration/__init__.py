@@ -1,0 +1,1 @@
+"""Registers one scan to another with elastix. It knows no model."""

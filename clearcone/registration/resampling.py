@@ -1,0 +1,63 @@
+"""Moves images between grids."""
+
+from itertools import product
+
+import numpy as np
+import SimpleITK as sitk
+from numpy.typing import NDArray
+
+from clearcone.units import AIR_HU
+from clearcone.records.geometry import AxialView
+from clearcone.records.intensity import scale_of, to_hu
+
+_PADDING_BELOW_HU = -1200
+_FIELD_MM = 4.0
+
+
+def in_hu(ct: sitk.Image) -> sitk.Image:
+    """Float HU, with NaN where the scan has padding. It spreads to whatever is interpolated from there."""
+    view = AxialView(ct)
+    scale = scale_of(view, "ct")
+    hu = to_hu(view, scale)
+    hu[view.is_blank] = np.nan
+    hu[view.voxels < scale.air + _PADDING_BELOW_HU - AIR_HU] = np.nan
+    return view.to_image(hu)
+
+
+def corners_mm(image: sitk.Image) -> NDArray[np.float64]:
+    indices = product(*((0, side - 1) for side in image.GetSize()))
+    return np.array([image.TransformIndexToPhysicalPoint(index) for index in indices])
+
+
+def upright_grid(points_mm: NDArray[np.float64], voxel_mm: float) -> sitk.Image:
+    """An empty image along the patient's axes that covers the points."""
+    grid = sitk.Image((np.ceil(np.ptp(points_mm, axis=0) / voxel_mm).astype(int) + 1).tolist(), sitk.sitkUInt8)
+    grid.SetOrigin(points_mm.min(0))
+    grid.SetSpacing([voxel_mm] * 3)
+    return grid
+
+
+def coarsened(image: sitk.Image, voxel_mm: float, outside: float) -> sitk.Image:
+    """On an upright grid of cubes, averaged first so that it does not alias."""
+    factors = [
+        min(side, max(1, int(voxel_mm / mm))) for side, mm in zip(image.GetSize(), image.GetSpacing(), strict=True)
+    ]
+    shrunk = sitk.BinShrink(sitk.Cast(image, sitk.sitkFloat32), factors)
+    return sitk.Resample(shrunk, upright_grid(corners_mm(shrunk), voxel_mm), defaultPixelValue=outside)
+
+
+def displacements(transform: sitk.Transform, grid: sitk.Image) -> sitk.Image:
+    """The transform sampled every few millimetres over a grid."""
+    coarse = upright_grid(corners_mm(grid), _FIELD_MM)
+    return sitk.TransformToDisplacementField(
+        transform, sitk.sitkVectorFloat64, coarse.GetSize(), coarse.GetOrigin(), coarse.GetSpacing()
+    )
+
+
+def moved(image: sitk.Image, grid: sitk.Image, transform: sitk.Transform, *, is_labels: bool = False) -> sitk.Image:
+    """An image from `in_hu`, or a label map, on another grid."""
+    if not transform.IsLinear():  # evaluating the B-spline at every voxel would take several times as long
+        transform = sitk.DisplacementFieldTransform(displacements(transform, grid))
+    if is_labels:
+        return sitk.Resample(image, grid, transform, sitk.sitkNearestNeighbor, 0)
+    return sitk.Resample(image, grid, transform, sitk.sitkLinear, np.nan)

@@ -1,0 +1,65 @@
+"""The pictures of a comparison report."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from numpy.typing import NDArray
+
+from clearcone.quality.comparison.compare import Comparison
+from clearcone.quality.comparison.metrics import FREQUENCY_EDGES_PER_MM
+from clearcone.quality.comparison.thickness import GANTRY_DEGREES
+from clearcone.reports.pictures import slices_figure
+from clearcone.records.masks import box_around
+
+_NAMES = {"cbct": "CBCT", "sct": "Synthetic CT", "ct": "Registered CT"}
+_HISTOGRAM_EDGES_HU = np.arange(-1000, 1210, 10)
+
+
+def planes(comparison: Comparison) -> Iterator[Figure]:
+    """Through the beams' target."""
+    parts: list[NDArray[Any]] = [
+        *(stack.hu for stack in comparison.scans.values()),
+        comparison.ct.hu,
+        comparison.region,
+    ]
+    spacing_mm = (comparison.ct.slice_mm, *comparison.ct.pixel_mm)
+    for axis, title in enumerate(("Axial", "Coronal", "Sagittal")):
+        at = list(box_around(comparison.region, 4))
+        at[axis] = slice(round(comparison.target[axis]), round(comparison.target[axis]) + 1)
+        *slices, region = (part[*at].squeeze(axis)[:: -1 if axis else 1] for part in parts)
+        shown = dict(zip(_NAMES.values(), slices, strict=True))
+        differences = {f"{name} - CT": (shown[name] - slices[-1]) * region for name in list(shown)[:2]}
+        height_mm, width_mm = np.delete(spacing_mm, axis)
+        yield slices_figure(title, shown, differences, aspect=height_mm / width_mm)
+
+
+def curves(comparison: Comparison) -> Figure:
+    figure = Figure(figsize=(13, 7), layout="constrained")
+    mosaic = figure.subplot_mosaic("AAADDD;HHBBFF")
+    charts = dict(
+        zip(("across", "down", "histogram", "beams", "frequency"), map(mosaic.__getitem__, "ADHBF"), strict=True)
+    )
+    number, row, column = np.rint(comparison.target).astype(int)
+    rows, columns = (
+        np.arange(*side.indices(size))
+        for side, size in zip(box_around(comparison.region, 4)[1:], comparison.region.shape[1:], strict=True)
+    )
+    row_mm, column_mm = comparison.ct.pixel_mm
+    for name, stack in (comparison.scans | {"ct": comparison.ct}).items():
+        charts["across"].plot((columns - column) * column_mm, stack.hu[number, row, columns], label=_NAMES[name], lw=1)
+        charts["down"].plot((rows - row) * row_mm, stack.hu[number, rows, column], lw=1)
+        charts["histogram"].stairs(*np.histogram(stack.hu[comparison.region], _HISTOGRAM_EDGES_HU))
+    for name, error_mm in comparison.thickness_errors_mm.items():
+        charts["beams"].plot(GANTRY_DEGREES, error_mm.mean(0))
+        centres = (FREQUENCY_EDGES_PER_MM[1:] + FREQUENCY_EDGES_PER_MM[:-1]) / 2
+        charts["frequency"].plot(centres, comparison.figures[name]["frequency_error_hu2"])
+    charts["across"].set(title="Profile, right to left", xlabel="mm from the point", ylabel="HU")
+    charts["down"].set(title="Profile, front to back", xlabel="mm from the point", ylabel="HU")
+    charts["histogram"].set(title="Histogram", xlabel="HU", ylabel="voxels", yscale="symlog")
+    charts["beams"].set(title="Water-equivalent thickness, less the CT's", xlabel="gantry angle, degrees", ylabel="mm")
+    charts["beams"].axhline(0, color="grey", lw=0.5)
+    charts["frequency"].set(title="Frequency error", xlabel="cycles/mm", ylabel="HU²", yscale="symlog")
+    figure.legend(loc="outside upper center", ncols=3)
+    return figure

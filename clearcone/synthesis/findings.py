@@ -1,0 +1,126 @@
+"""What can be said about a synthetic CT without a reference."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from clearcone.synthesis.coverage import RIM_MM
+from clearcone.synthesis.translated_cbct import Patient
+from clearcone.synthesis.stack import Hu, Stack, mean
+from clearcone.records.masks import Mask, box_around, window_px
+
+_BAND_MM, _HALO_MM = (2.0, 8.0), 15.0
+_LEAST_CONTRAST_HU, _LEAST_CONTRAST_SIGMAS, _LOST_BELOW_SHARE = 60.0, 6.0, 0.35
+_SIGMAS_PER_MEDIAN_DEVIATION = 1.48
+_SMALLEST_PLACE_MM3, _SMALLEST_METAL_MM3, _MOST_PLACES = 50.0, 2.0, 10
+_MOST_SHIFT_HU, _MOST_NOISE_HU, _LEAST_SOFT_SHARE, _COARSEST_PIXEL_MM = 500.0, 300.0, 0.2, 2.5
+_BODY_WIDTH_MM = (80.0, 520.0)
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: str  # "cut", "ends", "unfamiliar", "metal", "removed" or "added"
+    text: str
+    position_mm: tuple[float, ...] | None = None  # LPS
+
+    def __str__(self) -> str:
+        return self.text + (
+            f" At ({', '.join(f'{mm:.0f}' for mm in self.position_mm)}) mm." if self.position_mm else ""
+        )
+
+
+def find(patient: Patient, sct: Stack) -> list[Finding]:
+    return [*_coverage(patient), *_unfamiliar(patient.cbct, sct), *_metal(patient, sct), *_changes(patient, sct)]
+
+
+def _coverage(patient: Patient) -> list[Finding]:
+    coverage, findings = patient.coverage, []
+    if coverage.cut_share:
+        text = (
+            f"The field of view cuts the body along {coverage.cut_share:.0%} of its edge. "
+            f"Tissue is missing beyond it, and the outer {RIM_MM:g} mm are unreliable."
+        )
+        findings.append(Finding("cut", text))
+    if weak := len(patient.translation.scan.occupied) - coverage.sound_slices.sum():
+        findings.append(Finding("ends", f"{weak} slices at the ends are only partly exposed."))
+    return findings
+
+
+def _unfamiliar(cbct: Stack, sct: Stack) -> list[Finding]:
+    numbers = sct.full_slices()[::4]
+    if not len(numbers):
+        return [Finding("unfamiliar", "The scan shows no body.")]
+    body, before, after = sct.body[numbers], cbct.hu[numbers], sct.hu[numbers]
+    shift_hu, noise_hu = (
+        float(np.median((after - before)[body])),
+        _deviation((before - cbct.smoothed(before, 2.0))[body]),
+    )
+    width_mm = body.any(1).sum(1).max() * sct.pixel_mm[1]
+    oddities = {
+        f"its HU had to move by {shift_hu:+.0f}": abs(shift_hu) > _MOST_SHIFT_HU,
+        f"its noise is {noise_hu:.0f} HU": noise_hu > _MOST_NOISE_HU,
+        "it holds hardly any soft tissue": mean(np.abs(after[body]) < 200) < _LEAST_SOFT_SHARE,
+        f"its pixels are {max(sct.pixel_mm):.1f} mm wide": max(sct.pixel_mm) > _COARSEST_PIXEL_MM,
+        f"its body is {width_mm:.0f} mm wide": not _BODY_WIDTH_MM[0] < width_mm < _BODY_WIDTH_MM[1],
+    }
+    return [
+        Finding("unfamiliar", f"The scan is unlike those the model knows: {why}.")
+        for why, odd in oddities.items()
+        if odd
+    ]
+
+
+def _metal(patient: Patient, sct: Stack) -> list[Finding]:
+    scan, metal = patient.translation.scan, np.zeros(sct.hu.shape, bool)
+    for number in scan.occupied:
+        if found := scan.batch([number]).metal[0]:
+            metal[number][scan.box].flat[found.measured.places.cpu().numpy()] = True
+    places = _places(patient, metal & sct.body & patient.coverage.well_seen, patient.cbct.hu, _SMALLEST_METAL_MM3)
+    return [
+        Finding(
+            "metal", f"Metal or a marker of {mm3:.0f} mm³ keeps the CBCT's values. Streaks may remain.", position_mm
+        )
+        for mm3, _, position_mm in places
+    ]
+
+
+def _changes(patient: Patient, sct: Stack) -> list[Finding]:
+    """Spots that stand out from their surroundings in one image and not in the other."""
+    trusted = sct.eroded(sct.body & patient.coverage.well_seen, _BAND_MM[1] * 1.5)  # the skin's edge sharpens
+    if not trusted.any():
+        return []
+    box = box_around(trusted, 24)
+    before, after = np.zeros((2, *trusted.shape), np.float32)
+    for band, stack in ((before, patient.cbct), (after, sct)):
+        band[box] = sct.smoothed(stack.hu[box], _BAND_MM[0]) - sct.smoothed(stack.hu[box], _BAND_MM[1])
+    least_hu = max(_LEAST_CONTRAST_HU, _LEAST_CONTRAST_SIGMAS * _deviation((after - before)[trusted]))
+    change = np.abs(after - before)
+    strongest = np.zeros_like(change)
+    strongest[box] = ndimage.maximum_filter(change[box], window_px(_HALO_MM, sct.pixel_mm), axes=(1, 2))
+    trusted &= (change > least_hu) & (change > strongest / 2)  # the band-pass draws a weaker halo around each spot
+    findings = []
+    for kind, has, lacks in (("removed", before, after), ("added", after, before)):
+        spots = trusted & (np.abs(has) > least_hu) & (lacks * has < _LOST_BELOW_SHARE * has * has)
+        for mm3, hu, position_mm in _places(patient, spots, has, _SMALLEST_PLACE_MM3):
+            findings.append(Finding(kind, f"The sCT {kind} a spot of {mm3:.0f} mm³ and {hu:+.0f} HU.", position_mm))
+    return findings
+
+
+def _places(
+    patient: Patient, mask: Mask, values: Hu, smallest_mm3: float
+) -> list[tuple[float, float, tuple[float, ...]]]:
+    """The volume, mean value and position of a mask's largest pieces."""
+    voxel_mm3 = patient.view.slice_mm * float(np.prod(patient.view.pixel_mm))
+    pieces, _ = ndimage.label(mask)
+    places = []
+    for number, box in enumerate(ndimage.find_objects(pieces), 1):
+        piece = pieces[box] == number
+        if (mm3 := float(piece.sum() * voxel_mm3)) >= smallest_mm3:
+            centre = np.argwhere(piece).mean(0) + [side.start for side in box]
+            places.append((mm3, mean(values[box][piece]), patient.view.position_mm(centre)))
+    return sorted(places, reverse=True)[:_MOST_PLACES]
+
+
+def _deviation(values: Hu) -> float:
+    return _SIGMAS_PER_MEDIAN_DEVIATION * float(np.median(np.abs(values - np.median(values))))

@@ -1,0 +1,86 @@
+"""A scan as a plain array of axial slices, which is what figures are computed on."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import SimpleITK as sitk
+import torch
+from matplotlib.figure import Figure
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from clearcone.reports.pictures import SOFT_TISSUE_WINDOW_HU, slices_figure
+from clearcone.translators.filters import blur_along_rows
+from clearcone.units import AIR_HU
+from clearcone.records.geometry import AxialView
+from clearcone.records.intensity import scale_of, to_hu
+from clearcone.records.masks import Mask, body_mask, bounding_box, window_px
+
+Hu = NDArray[np.float32]
+
+_SLAB_REACH_SLICES = 2
+
+
+@dataclass(frozen=True)
+class Stack:
+    """Axial slices in HU, with padding as air."""
+
+    hu: Hu
+    pixel_mm: tuple[float, float]
+    slice_mm: float
+
+    @classmethod
+    def of(cls, image: sitk.Image, hu_offset: float | None = None) -> "Stack":
+        view = AxialView(image)
+        hu = to_hu(view, scale_of(view, "ct", hu_offset=hu_offset))
+        return cls(np.rint(hu), view.pixel_mm, view.slice_mm)
+
+    def image(self) -> sitk.Image:
+        image = sitk.GetImageFromArray(self.hu)
+        image.SetSpacing((*self.pixel_mm[::-1], self.slice_mm))
+        return image
+
+    @cached_property
+    def body(self) -> Mask:
+        return body_mask(self.hu, self.pixel_mm)
+
+    def full_slices(self) -> NDArray[np.intp]:
+        """The slices that show most of the body, which leaves out the cone's ends."""
+        area = self.body.sum((1, 2))
+        return np.flatnonzero(area > 0.8 * np.median(area[area > 0])) if area.any() else np.flatnonzero(area)
+
+    def slabs(self, count: int) -> list[tuple["Stack", int]]:
+        """A few slices around each of some places along the body, and which of them is the middle one."""
+        full = self.full_slices()
+        centres = sorted({int(full[int(len(full) * (part + 0.5) / count)]) for part in range(count) if len(full)})
+        starts = [max(0, centre - _SLAB_REACH_SLICES) for centre in centres]
+        return [
+            (replace(self, hu=self.hu[start : centre + _SLAB_REACH_SLICES + 1]), centre - start)
+            for start, centre in zip(starts, centres, strict=True)
+        ]
+
+    def smoothed(self, hu: Hu, sigma_mm: float) -> Hu:
+        """Blur within the slices."""
+        down_px, across_px = (sigma_mm / mm for mm in self.pixel_mm)
+        slices = torch.from_numpy(np.array(hu, np.float32, order="C")).view(-1, 1, *hu.shape[-2:])
+        return blur_along_rows(blur_along_rows(slices.mT, down_px).mT, across_px).numpy().reshape(hu.shape)
+
+    def eroded(self, mask: Mask, by_mm: float) -> Mask:
+        return ndimage.minimum_filter(mask, window_px(by_mm, self.pixel_mm), axes=(-2, -1))
+
+    def distance_mm(self, row: float, column: float) -> NDArray[np.float64]:
+        rows, columns = np.ogrid[: self.hu.shape[1], : self.hu.shape[2]]
+        return np.hypot((rows - row) * self.pixel_mm[0], (columns - column) * self.pixel_mm[1])
+
+    def picture(self, title: str, before: Hu, after: Hu, window_hu: tuple[int, int] = SOFT_TISSUE_WINDOW_HU) -> Figure:
+        box = bounding_box(np.maximum(before, after) > AIR_HU / 2)
+        before, after = before[box], after[box]
+        aspect = self.pixel_mm[0] / self.pixel_mm[1]
+        slices = {"Input": before, "Result": after}
+        return slices_figure(title, slices, {"Result - input": after - before}, aspect=aspect, window_hu=window_hu)
+
+
+def mean(values: NDArray[Any]) -> float:
+    return float(np.mean(values, dtype=np.float64))

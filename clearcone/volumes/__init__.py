@@ -1,1 +1,0 @@
-"""Scans as files and arrays: reading, writing, geometry, HU conventions and masks."""

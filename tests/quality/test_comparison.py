@@ -1,0 +1,177 @@
+import json
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+import torch
+from helpers import image_like, run_command, torchrun, voxels
+from monai.metrics import FIDMetric, SSIMMetric
+from scipy import ndimage
+
+import clearcone
+from clearcone import InputError
+from clearcone.quality.comparison import metrics
+from clearcone.formats.density_csv import parse_density_table, read_density_table
+from clearcone.quality.comparison.thickness import thickness_mm
+from clearcone.quality.evaluation.features import frechet_distance, nearest_neighbour_accuracy
+from clearcone.synthesis.translated_cbct import Patient, PlanningCT
+from clearcone.registration.register import Method
+from clearcone.synthesis.stack import Stack
+from clearcone.quality.tuning import tune
+from clearcone.synthesis.model import load_model
+from clearcone.synthesis.translation import Translation
+from clearcone.progress import silent
+from clearcone.settings import Settings
+from clearcone.translators.filters import blur
+
+RANDOM = np.random.default_rng(0)
+TRUTH = RANDOM.uniform(-1000, 1000, (12, 40, 40)).astype(np.float32)
+NOISY = TRUTH + RANDOM.normal(0, 300, TRUTH.shape).astype(np.float32)
+EVERYWHERE = np.ones(TRUTH.shape, bool)
+
+
+def test_mae_is_unclipped_and_psnr_is_clipped():
+    true, high = np.full((1, 1, 2), 2900, np.float32), np.full((1, 1, 2), 4000, np.float32)
+    assert metrics.errors_hu(high, true, true > 0)["mae_hu"] == 1100
+    assert metrics.psnr_db(high, true, true > 0) == pytest.approx(20 * np.log10(4024 / 100))
+
+
+def test_ssim_matches_monais_uniform_window():
+    reference = SSIMMetric(3, data_range=4024, kernel_type="uniform", win_size=7)
+    expected = reference(*(torch.tensor(image.clip(-1024, 3000) + 1024)[None, None] for image in (NOISY, TRUTH)))
+    assert metrics.ssim(NOISY, TRUTH, EVERYWHERE) == pytest.approx(expected.item(), abs=1e-3)
+
+
+def test_ms_ssim_feels_a_shift_in_density_and_nothing_outside_the_mask():
+    mask = EVERYWHERE.copy()
+    mask[..., :10] = False
+    assert metrics.ms_ssim(np.where(mask, TRUTH, NOISY), TRUTH, mask) == pytest.approx(1, abs=1e-4)
+    assert metrics.ms_ssim(TRUTH + 400, TRUTH, mask) < 0.97
+
+
+def test_the_frequency_error_peaks_at_the_errors_frequency():
+    flat = np.zeros((2, 100, 100), np.float32)
+    curve = metrics.frequency_error(flat + 50 * np.sin(2 * np.pi * 0.21 * np.arange(100)), flat, flat == 0, (1.0, 1.0))
+    assert metrics.FREQUENCY_EDGES_PER_MM[np.argmax(curve)] == pytest.approx(0.2)
+
+
+def test_thickness_follows_the_table_and_the_beams_direction():
+    stack = Stack(np.full((1, 201, 101), -1000, np.float32), (1.0, 2.0), 3.0)
+    stack.hu[:, stack.distance_mm(100, 50) < 80] = 0
+    stack.hu[:, 30:50, 45:56] = 1000
+    table = parse_density_table("-1000,0\n0,1\n1000,1.5", "table")
+    [beams] = thickness_mm(stack, stack.hu > -2000, np.array([0, 100, 50]), table)
+    assert beams[[0, 18, 36]] == pytest.approx([90, 80, 80], abs=1.1)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "HU,density\n-1000,0.001\n0,1.0\n1200,1.695\n",
+        "\ufeffCT calibration, 120 kV\r\n\r\nHU;Dichte (g/cm³)\r\n-1.000;0,001\r\n0;1\r\n1.200;1,695\r\n;\r\n",
+        "RED\tHU\n1.695\t1200\n1\t0\n0.001\t\N{MINUS SIGN}1000\n",
+        'No,Material,HU,RED\n1,Air,"-1,000",0.001\n2,Water,0,1.000\n3,"Bone, cortical","1,200",1.695\n# checked 2026\n',
+        "  -1000   0.001\n      0   1.000\n   1200   1.695\n",
+    ],
+)
+def test_density_tables_as_physicists_save_them(tmp_path, text):
+    (tmp_path / "table.csv").write_bytes(text.encode())
+    table = read_density_table(tmp_path / "table.csv")
+    assert (table.hu, table.density) == ((-1000, 0, 1200), (0.001, 1, 1.695))
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("HU,mass,electron\n-1000,0,0\n0,1,1\n1200,1.8,1.7", "2 columns"),
+        ("-1000,0\n0,1\n500,n/a\n1200,1.7", "Line 3"),
+        ("-1000,0\n0,1\n500,1.3\n1200,n/a", "Line 4"),
+        ("0,0\n1000,1\n2200,1.7", "near -1000"),
+        ("-1000,0\n0,1\n1200,0.17", "must rise"),
+        ("no table", "two rows"),
+    ],
+)
+def test_an_ambiguous_or_broken_table_names_its_cause(text, cause):
+    with pytest.raises(InputError, match=cause):
+        parse_density_table(text, "table")
+
+
+def test_compare_leaves_out_what_the_ct_lacks_and_reports_each_label(cbct, ct, sct, tmp_path):
+    labels = np.zeros(voxels(ct).shape, np.uint8)
+    labels[:, 160:180, 195:225] = 7
+    for name, image in (("cbct", cbct), ("ct", ct[:, :, :4]), ("labels", image_like(labels, ct))):
+        clearcone.write_volume(image, tmp_path / f"{name}.nii")
+    words = ["cbct.nii", "ct.nii", "--registration", "none", "--labels", "labels.nii", "--tolerance", "mae_hu=1"]
+    done = run_command("compare", *words, "--out", "out", cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    figures = json.loads((tmp_path / "out" / "metrics.json").read_text())
+    region, error = voxels(sitk.ReadImage(tmp_path / "out" / "compared_region.nii.gz")) > 0, voxels(sct) - voxels(ct)
+    assert not region[4:].any()
+    assert figures["sct"]["mae_hu"] == pytest.approx(np.abs(error)[region].mean(), abs=0.01)
+    assert figures["sct"]["structures"]["7"]["mean_error_hu"] == pytest.approx(
+        error[:4][labels[:4] > 0].mean(), abs=0.01
+    )
+    assert figures["sct"]["ssim"] > figures["cbct"]["ssim"]
+    page = (tmp_path / "out" / "report.html").read_text()
+    assert "Outside tolerance" in page
+    assert f"{figures['sct']['mae_hu']:.1f} HU" in page
+
+
+def test_tune_picks_the_lowest_error_among_settings_that_keep_anatomy(cbct, ct, tmp_path):
+    for name, image in (("cbct", cbct), ("ct", sitk.SmoothingRecursiveGaussian(ct, 4.0))):
+        clearcone.write_volume(image[:, :, 2:3], tmp_path / f"{name}.nii")
+    done = run_command("tune", "cbct.nii", "ct.nii", "--registration", "none", cwd=tmp_path)
+    figures = json.loads((tmp_path / "tuning" / "tuning.json").read_text())
+    allowed = [row for row in figures["table"] if row["allowed"]]
+    assert len(figures["table"]) == 36
+    assert figures["best"] in allowed
+    assert figures["best"]["mae_hu"] <= min(row["mae_hu"] for row in allowed) + 0.5
+    assert min(row["lesions_kept_percent"] for row in allowed) >= 70
+    assert f"--steps {figures['best']['steps']}" in done.stdout
+
+
+def test_blurring_cannot_win_the_tuning_even_with_the_lowest_error(ct, monkeypatch):
+    monkeypatch.setattr(Translation, "_translate", lambda _, source, settings, *rest: blur(source, settings.steps - 1))
+    one = ct[:, :, 2:3]
+    patient = Patient(Translation(one, load_model("stylenet")))
+    blurred = image_like(ndimage.gaussian_filter(voxels(one), (0, 5, 5)), one)
+    best, *others = tune(patient, PlanningCT(patient, blurred, Method.NONE, silent), Settings(), silent)
+    closest = min(others, key=lambda candidate: candidate.mae_hu)
+    assert (best.allowed, closest.allowed, closest.steps) == (True, False, 6)
+    assert closest.mae_hu < best.mae_hu
+
+
+def test_evaluate_lists_a_bad_case_resumes_and_shares_cases_out(cbct, ct, tmp_path):
+    for case in ("a", "b", "bad"):
+        for name, image in (("cbct", cbct), ("ct", ct)):
+            clearcone.write_volume(image[:, :, :1], tmp_path / "cases" / case / f"{name}.mha")
+    (tmp_path / "cases" / "bad" / "ct.mha").write_text("no image")
+    words = [
+        "evaluate",
+        tmp_path / "cases",
+        "--out",
+        tmp_path / "out",
+        "--model",
+        "fgdm",
+        "--no-fid",
+        "--device",
+        "cpu",
+    ]
+    shared = torchrun("-m", "clearcone", *words)
+    assert "over 2 case(s)" in shared
+    assert "Left out bad" in shared
+    written = {path: path.stat().st_mtime_ns for path in (tmp_path / "out" / "scores").glob("?" * 24 + ".json")}
+    assert run_command(*words).stdout == shared
+    assert all(path.stat().st_mtime_ns == when for path, when in written.items())
+    figures = json.loads((tmp_path / "out" / "evaluation.json").read_text())
+    assert figures["models"]["fgdm"]["mae_hu"] < figures["models"]["CBCT"]["mae_hu"]
+    assert figures["sweeps"]["fgdm, steps 1"]["source_ssim"] > figures["sweeps"]["fgdm, steps 5"]["source_ssim"]
+
+
+def test_fid_matches_monai_and_one_nearest_neighbour_tells_sets_apart():
+    one, same, other = RANDOM.normal(size=(3, 200, 6))
+    other = 2 * other + 5
+    assert frechet_distance(one, other) == pytest.approx(
+        FIDMetric()(torch.tensor(one), torch.tensor(other)).item(), rel=1e-4
+    )
+    assert [nearest_neighbour_accuracy(one, second) for second in (same, other)] == pytest.approx([0.5, 1], abs=0.08)
