@@ -16,17 +16,12 @@ import clearcone
 from benchmarks.inputs import Case, phantom_case
 from benchmarks.serving import COMMAND, Server, checked, preview, start_job, wait_for
 from benchmarks.timing import FIRST_ESTIMATE, SLIDER, Figures, median_ms, peak_mb
-from clearcone.synthesis.translated_cbct import Patient, PlanningCT
-from clearcone.registration.process import start_ahead
-from clearcone.registration.register import Method
-from clearcone.operations.tasks import TASKS, Request
+from clearcone.settings import Settings
 from clearcone.synthesis.model import load_model
 from clearcone.synthesis.translation import Output, Translation
-from clearcone.progress import silent
-from clearcone.settings import Settings
 
 _MODELS = ("fgdm", "stylenet")
-_IDENTITY = {"PatientPosition": "HFS"}
+_IDENTITY = {"PatientID": "1", "PatientPosition": "HFS"}
 
 
 def time_translation(case: Case) -> Figures:
@@ -48,15 +43,9 @@ def time_library(case: Case) -> Figures:
             clearcone.write_volume(sitk.Cast(image, sitk.sitkInt16), folder / name, identity=_IDENTITY)
 
     def assess(task: str) -> None:
-        if case.ct and task != "inspect":
-            start_ahead()
-        patient = Patient(Translation(image, load_model()))
-        ct = clearcone.read_volume(case.ct) if case.ct and task != "inspect" else None
-        planning = PlanningCT(patient, ct, Method.DEFORMABLE, silent) if ct is not None else None
+        scans = [image, clearcone.read_scan(case.ct)] if case.ct and task != "inspect" else [image]
         with _new_folder() as folder:
-            TASKS[task](
-                Request(patient=patient, settings=Settings(), planning=planning, identity=_IDENTITY), folder, silent
-            )
+            getattr(clearcone, task)(*scans).write(folder)
 
     for kind, name in (("NIfTI", "scan.nii.gz"), ("DICOM", "dicom")):
         yield f"Write {kind}", median_ms(partial(write, name))
@@ -132,7 +121,7 @@ def command_ms(*words: object) -> float:
 
 def _tasks(case: Case) -> list[str]:
     """With a planning CT, all but `inspect` register it first."""
-    return list(TASKS) if case.ct else ["inspect", "export"]
+    return ["register", "compare", "tune", "inspect", "export"] if case.ct else ["inspect", "export"]
 
 
 @contextmanager

@@ -14,19 +14,19 @@ import numpy as np
 import torch
 from scipy import optimize, stats
 
-from clearcone.quality.commissioning.cases import find_cases
-from clearcone.synthesis.expected_error import expected_error_hu, signs_of_error
-from clearcone.synthesis.translated_cbct import Patient
-from clearcone.synthesis.stack import Hu, Stack
-from clearcone.synthesis.model import load_model
-from clearcone.synthesis.translation import Output, Translation
 from clearcone.progress import silent
+from clearcone.quality.commissioning.cases import find_cases
+from clearcone.records.masks import Mask
 from clearcone.settings import Settings
 from clearcone.simulation.config import SimulationConfig
+from clearcone.synthesis.expected_error import expected_error_hu, signs_of_error
+from clearcone.synthesis.model import load_model
+from clearcone.synthesis.stack import Hu, Stack
+from clearcone.synthesis.translated_cbct import TranslatedCbct
+from clearcone.synthesis.translation import Output, Translation
 from clearcone.training.cache import SliceCache, Split
 from clearcone.training.pairs import simulated_pairs
 from clearcone.units import AIR_HU, HU_PER_ATTENUATION, WORKING_PIXEL_MM
-from clearcone.records.masks import Mask
 
 BATCHES, UNRELATED_SLICES_MM, ERROR_BLUR_MM, EVERY_NTH_VOXEL = 6, 50.0, 3.0, 23
 
@@ -40,8 +40,8 @@ def simulated(split: Split) -> tuple[Stack, Hu, Mask]:
 
 
 def report(name: str, cbct: Stack, ct_hu: Hu, mask: Mask, *, fit: bool = False) -> None:
-    patient = Patient(Translation(cbct.image(), load_model()))
-    corrected, sct = (patient.result(Settings(), silent, output) for output in (Output.CORRECTED, Output.SCT))
+    translated = TranslatedCbct(Translation(cbct.as_scan(), load_model()))
+    corrected, sct = (translated.result(Settings(), silent, output) for output in (Output.CORRECTED, Output.SCT))
     chosen = np.flatnonzero(mask & sct.body)[::EVERY_NTH_VOXEL]
     true = cbct.smoothed(np.abs(sct.hu - ct_hu), ERROR_BLUR_MM).ravel()[chosen]
     if fit:

@@ -12,8 +12,8 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.timing import Figures, median_ms
 from clearcone.compute.device import mixed_precision
-from clearcone.synthesis.model import Model, load_model
 from clearcone.settings import DEFAULTS, Settings
+from clearcone.synthesis.model import Model, load_model
 
 _SIDES_PX = (192, 384)
 
@@ -40,7 +40,7 @@ def time_networks(study: Path | None) -> Figures:
 
 
 def _run(model: Model, slices: Tensor) -> None:
-    assert model.translator and model.run_translator and model.run_shading
+    assert model.translator and model.run_translator
     model.run_shading(slices)
     conditions = model.translator.conditions(slices, Settings(), range(len(slices)), first_estimate=False)
     model.run_translator(slices, *conditions)

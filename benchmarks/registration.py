@@ -10,11 +10,12 @@ import numpy as np
 import SimpleITK as sitk
 
 import clearcone
-from clearcone.registration.register import Method, register
+from clearcone.records.geometry import AxialView
+from clearcone.records.registration import Method
+from clearcone.registration.register import register
 from clearcone.registration.resampling import in_hu
 from clearcone.synthesis.stack import Stack
 from clearcone.units import AIR_HU
-from clearcone.records.geometry import AxialView
 
 OFFSET_MM = np.array([300.0, -200.0, 300.0])
 FIELDS_MM, LENGTH_MM, NOISE_HU = (450, 260), 160, 30

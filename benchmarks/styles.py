@@ -13,15 +13,15 @@ import torch
 from matplotlib.figure import Figure
 
 import clearcone
+from clearcone.formats.search import find_scans
 from clearcone.quality.commissioning.check import ModelRun
 from clearcone.quality.commissioning.texture import Spectrum, ct_spectrum, flat_patches, noise_spectrum
-from clearcone.synthesis.stack import Hu, Stack, mean
-from clearcone.synthesis.model import Model, load_model
-from clearcone.synthesis.style import style_codes
-from clearcone.settings import Settings
-from clearcone.translators.stylenet.network import StyleNet
 from clearcone.records.masks import Mask, bounding_box
-from clearcone.formats.search import find_scans
+from clearcone.settings import Settings
+from clearcone.synthesis.model import Model, load_model
+from clearcone.synthesis.stack import Hu, Stack, mean
+from clearcone.synthesis.style import style_codes
+from clearcone.translators.stylenet.network import StyleNet
 
 WINDOW_HU = (-160, 240)
 

@@ -32,13 +32,7 @@ def parsed(kind: type[Config], values: Mapping[str, Any]) -> Config:
     try:
         return kind.model_validate(values)
     except ValidationError as error:
-        first = error.errors()[0]
-        name, rule = ".".join(map(str, first["loc"])), first["msg"].removeprefix("Value error, ")
-        if first["type"] == "extra_forbidden":
-            cause = f"Unknown setting {name}. Choose from: {', '.join(_names_beside(kind, first['loc']))}."
-        else:
-            cause = f"{name} cannot be {first['input']!r:.80}. {rule.rstrip('.')}." if name else rule
-        raise InputError(cause, Code.BAD_SETTING) from error
+        raise InputError(_cause(kind, error.errors()[0]), Code.BAD_SETTING) from error
 
 
 def updated(config: Config, changes: Mapping[str, Any]) -> Config:
@@ -46,8 +40,9 @@ def updated(config: Config, changes: Mapping[str, Any]) -> Config:
     return parsed(type(config), _merged(dict(config), changes))
 
 
-def assigned(config: Config, assignments: Iterable[str]) -> Config:
-    """A copy of `config` changed by words such as `schedule.steps=100`, whose values are JSON."""
+def changes_in(assignments: Iterable[str]) -> dict[str, Any]:
+    """What words such as `schedule.steps=100` change. Their values are JSON."""
+    changes: dict[str, Any] = {}
     for assignment in assignments:
         name, _, text = assignment.partition("=")
         try:
@@ -57,8 +52,25 @@ def assigned(config: Config, assignments: Iterable[str]) -> Config:
             raise InputError(cause, Code.BAD_SETTING) from None
         for part in reversed(name.split(".")):
             change = {part: change}
-        config = updated(config, change)
-    return config
+        changes = _merged(changes, change)
+    return changes
+
+
+def assigned(config: Config, assignments: Iterable[str]) -> Config:
+    return updated(config, changes_in(assignments))
+
+
+def described(kind: type[Checked]) -> dict[str, dict[str, Any]]:
+    """Each setting's type, default, description, and range or choices: its JSON schema, laid flat."""
+    schema = kind.model_json_schema(mode="serialization")
+
+    def flat(about: dict[str, Any]) -> dict[str, Any]:
+        inner = about.get("anyOf", [about])[0]  # the second alternative is None
+        inner = schema["$defs"][inner["$ref"].rpartition("/")[2]] if "$ref" in inner else inner
+        merged = {"choices" if key == "enum" else key: value for key, value in (inner | about).items()}
+        return {key: value for key, value in merged.items() if key not in ("anyOf", "$ref", "title")}
+
+    return {name: flat(about) for name, about in schema["properties"].items()}
 
 
 def read_json(path: Path) -> dict[str, Any]:
@@ -83,7 +95,14 @@ def _merged(old: Any, new: Any) -> Any:
     return values | {name: _merged(values.get(name), value) for name, value in new.items()}
 
 
-def _names_beside(kind: Any, place: tuple[int | str, ...]) -> list[str]:
-    for name in place[:-1]:
-        kind = kind.model_fields[name].annotation
-    return [name for name, about in kind.model_fields.items() if not about.exclude]
+def _cause(kind: Any, error: Mapping[str, Any]) -> str:
+    name, rule = ".".join(map(str, error["loc"])), error["msg"].removeprefix("Value error, ").rstrip(".")
+    if error["type"] in ("extra_forbidden", "greater_than_equal", "less_than_equal"):
+        for group in error["loc"][:-1]:
+            kind = kind.model_fields[group].annotation
+        known = described(kind)
+        if not (about := known.get(error["loc"][-1])):
+            return f"Unknown setting {name}. Choose from: {', '.join(known)}."
+        if {"minimum", "maximum"} <= set(about):
+            rule = f"It must be from {about['minimum']} to {about['maximum']}"
+    return f"{name} cannot be {error['input']!r:.80}. {rule}." if name else f"{rule}."

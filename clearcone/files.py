@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from clearcone.errors import InputError
+from clearcone.errors import Code, InputError
 from clearcone.scratch import scratch_folder
 
 
@@ -27,4 +27,4 @@ def atomic(target: Path) -> Iterator[Path]:
 def check_is_new(folder: Path) -> None:
     """Results go to a new or empty folder, so that nothing is ever overwritten."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise InputError(f"{folder} exists already. Name a new folder.")
+        raise InputError(f"{folder} exists already. Name a new folder.", Code.OUTPUT_EXISTS)

@@ -4,7 +4,7 @@ from typing import Any, Self
 
 from pydantic import Field, model_validator
 
-from clearcone.config import Checked
+from clearcone.config import Checked, described
 
 
 class Settings(Checked):
@@ -40,5 +40,4 @@ DEFAULTS = Settings()
 
 
 def describe_settings() -> dict[str, dict[str, Any]]:
-    """The JSON schema of each setting: its type, default, description and range."""
-    return Settings.model_json_schema(mode="serialization")["properties"]
+    return described(Settings)

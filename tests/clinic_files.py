@@ -240,7 +240,7 @@ REFUSED = {
     "missing frame": (lambda image, folder: multi_frame(image, folder, (0, 1, 3)), "missing or unevenly spaced"),
     "doubled slice": (moved_slices([0, 3, 3, 6]), "at 3 mm: one is doubled"),
     "creeping spacing": (moved_slices(np.cumsum([0] + [3] * 6 + [3.29] * 5).round(2).tolist()), "changes at 18 mm"),
-    "two series": (two_series, r"--series.*7 \(2 files"),
+    "two series": (two_series, r"7 \(CT or CBCT, 2 files.*--series"),
     "NIfTI cut short": (shortened(lambda image, folder: saved(image, folder, "scan.nii.gz"), -900), "cut short"),
     "NRRD cut short": (shortened(saved, -900), "cut short"),
     "DICOM cut in its pixels": (shortened(series, -900), "cut short"),

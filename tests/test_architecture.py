@@ -1,14 +1,27 @@
 """The direction of imports, as docs/architecture.md states it."""
 
 import ast
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 import clearcone
+from clearcone.cli.main import app
 
 PACKAGE = Path(clearcone.__file__).parent
-LAYERS = [("volumes", "translators"), ("pipeline", "simulation"), ("assessment", "training"), ("cli", "server")]
+LAYERS = [
+    ("records", "compute"),
+    ("translators", "formats"),
+    ("registration", "simulation"),
+    ("synthesis",),
+    ("quality", "training"),
+    ("reports",),
+    ("operations",),
+    ("cli", "server"),
+]
+IMAGING = ("SimpleITK", "itk", "monailabel", "pydicom")
 HEIGHT = {name: height for height, layer in enumerate(LAYERS) for name in layer}
 MODULES = [file for file in PACKAGE.rglob("*.py") if file.parent != PACKAGE or not file.name.startswith("__")]
 
@@ -37,10 +50,37 @@ def test_imports_run_one_way():
     assert not wrong
 
 
-@pytest.mark.parametrize("layer", ["translators", "simulation"])
-def test_tensor_code_needs_no_imaging_library(layer):
-    used = {name.split(".")[0] for file in (PACKAGE / layer).rglob("*.py") for name in imports_of(file)}
-    assert not used & {"SimpleITK", "itk", "monailabel", "pydicom"}
+@pytest.mark.parametrize(
+    ("layer", "unwanted"),
+    [
+        ("translators", IMAGING),
+        ("simulation", IMAGING),
+        ("records", ("pydicom", "pathlib", "clearcone.files", "matplotlib")),
+        ("registration", ("torch", "clearcone.translators", "clearcone.compute")),
+        ("quality", ("matplotlib", "jinja2")),
+        ("reports", ("clearcone.synthesis", "clearcone.registration", "clearcone.formats")),
+        ("cli", ("clearcone.synthesis", "clearcone.registration", "clearcone.quality")),
+        ("server", ("clearcone.registration", "clearcone.quality", "clearcone.reports")),
+    ],
+)
+def test_a_layer_keeps_to_its_job(layer, unwanted):
+    used = {name for file in (PACKAGE / layer).rglob("*.py") for name in imports_of(file)}
+    assert not [name for name in used if name.startswith(unwanted)]
+
+
+def test_records_load_without_torch():
+    modules = ", ".join(f"clearcone.records.{file.stem}" for file in (PACKAGE / "records").glob("[!_]*.py"))
+    subprocess.run([sys.executable, "-c", f"import sys, {modules}; assert 'torch' not in sys.modules"], check=True)
+
+
+def test_every_command_has_its_public_function():
+    commands = {command.callback.__name__ for command in app.registered_commands}
+    assert commands <= set(clearcone.__all__)
+    assert all(callable(getattr(clearcone, name)) for name in clearcone.__all__)
+
+
+def test_the_tests_mirror_the_package():
+    assert set(HEIGHT) <= {folder.name for folder in Path(__file__).parent.iterdir() if any(folder.glob("test_*.py"))}
 
 
 def test_the_wheel_lists_every_package():

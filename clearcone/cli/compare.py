@@ -3,16 +3,22 @@ from typing import Annotated
 
 import typer
 
-from clearcone.cli.assess import Inputs, assess, list_files
+import clearcone
+from clearcone.cli.display import progress_bar, write_and_list
 from clearcone.cli.options import (
+    MISSED_TOLERANCE_STATUS,
+    CheckOption,
     CtArgument,
     LabelsOption,
     OutOption,
     PlanningOptions,
     ScanOptions,
     SettingOptions,
+    SiteOption,
+    read,
 )
-from clearcone.config import assigned
+from clearcone.config import changes_in
+from clearcone.files import check_is_new
 
 
 def compare(
@@ -23,18 +29,31 @@ def compare(
     out: OutOption = Path("comparison"),
     labels: LabelsOption = None,
     point: Annotated[tuple[float, float, float] | None, typer.Option(help="The beams' target, in LPS mm.")] = None,
+    site: SiteOption = None,
     density_table: Annotated[Path | None, typer.Option(help="Your CSV of HU and relative density.")] = None,
     tolerance: Annotated[list[str] | None, typer.Option(help="A tolerance, as in mae_hu=60.")] = None,
+    check: CheckOption = False,
 ) -> None:
     """Report how right the synthetic CT is, against the planning CT."""
-    from clearcone.quality.comparison.compare import Options, Tolerances
-    from clearcone.formats.density_csv import DEFAULT_TABLE, read_density_table
-    from clearcone.quality.measure import Measure
-
-    table = read_density_table(density_table) if density_table else DEFAULT_TABLE
-    options = Options(point_mm=point, table=table, tolerances=assigned(Tolerances(), tolerance or []))
-    figures = assess("compare", Inputs(scan, chosen, ct, planning, labels), out, options)
-    typer.echo(f"Mean absolute error: CBCT {figures['cbct']['mae_hu']:.1f} HU, sCT {figures['sct']['mae_hu']:.1f} HU")
-    for row in figures["verdict"]:
-        typer.echo(Measure(**{name: value for name, value in row.items() if name != "passed"}))
-    list_files(out)
+    check_is_new(out)
+    scans, options = (scan.read(), planning.read(ct)), scan.keywords(chosen) | planning.keywords()
+    label_map = read(labels).image if labels else None
+    with progress_bar("Comparing") as progress:
+        comparison = clearcone.compare(
+            *scans,
+            labels=label_map,
+            point_mm=point,
+            site=site,
+            density_table=density_table,
+            tolerances=changes_in(tolerance or []),
+            progress=progress,
+            **options,
+        )
+    before_hu, after_hu = comparison.cbct_scores.mae_hu, comparison.sct_scores.mae_hu
+    typer.echo(comparison.alignment.patient_match.sentence)
+    typer.echo(f"Mean absolute error: CBCT {before_hu:.1f} HU, sCT {after_hu:.1f} HU")
+    for measure in comparison.verdict:
+        typer.echo(measure)
+    write_and_list(comparison, out)
+    if check and not comparison.passed:
+        raise typer.Exit(MISSED_TOLERANCE_STATUS)

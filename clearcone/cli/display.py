@@ -1,11 +1,17 @@
 """What the terminal shows while a command works."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+import typer
 
 from clearcone.progress import Progress
+
+if TYPE_CHECKING:
+    from clearcone.operations.result import Result
 
 _STDERR = 2
 
@@ -33,3 +39,13 @@ def quiet_libraries() -> Iterator[None]:
     finally:
         os.dup2(saved, _STDERR)
         os.close(saved)
+
+
+def write_and_list(result: "Result", out: Path) -> None:
+    result.write(out)
+    typer.echo(f"Wrote {out}: {', '.join(sorted(path.name for path in out.iterdir()))}")
+
+
+def list_left_out(lines: Iterable[str]) -> None:
+    for line in lines:
+        typer.echo(f"Left out {line}", err=True)

@@ -3,14 +3,18 @@ from typing import Annotated
 
 import typer
 
-from clearcone.cli.assess import Inputs, assess, list_files
+import clearcone
+from clearcone.cli.display import progress_bar, write_and_list
 from clearcone.cli.options import (
     OutOption,
     PlanningOptions,
     ScanOptions,
     SettingOptions,
+    SiteOption,
     TagsOption,
+    attributes_in,
 )
+from clearcone.files import check_is_new
 
 
 def export(
@@ -20,10 +24,20 @@ def export(
     out: OutOption = Path("export"),
     fill_from: Annotated[Path | None, typer.Option(help="The planning CT, for what the CBCT did not see.")] = None,
     tags: TagsOption = None,
+    site: SiteOption = None,
+    square_grid: Annotated[
+        bool | None,
+        typer.Option(help="Resample a tilted or non-square grid to a square axial one.", show_default=False),
+    ] = None,
 ) -> None:
     """Write a DICOM series for a planning system, with the field of view filled in."""
-    from clearcone.formats.dicom.identity import identity_for
-
-    identity = identity_for(scan.cbct, scan.series, tags or [])
-    assess("export", Inputs(scan, chosen, fill_from, planning), out, identity=identity)
-    list_files(out)
+    check_is_new(out)
+    scans = scan.read(), planning.read(fill_from) if fill_from else None
+    options = scan.keywords(chosen) | planning.keywords()
+    with progress_bar("Exporting") as progress:
+        exported = clearcone.export(
+            *scans, identity=attributes_in(tags), site=site, square_grid=square_grid, progress=progress, **options
+        )
+    for note in exported.notes:
+        typer.echo(f"Note: {note}", err=True)
+    write_and_list(exported, out)

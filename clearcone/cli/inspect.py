@@ -2,18 +2,21 @@ from pathlib import Path
 
 import typer
 
-from clearcone.cli.assess import Inputs, assess, list_files
+import clearcone
+from clearcone.cli.display import progress_bar, write_and_list
 from clearcone.cli.options import (
     OutOption,
     ScanOptions,
     SettingOptions,
 )
+from clearcone.files import check_is_new
 
 
 def inspect(scan: ScanOptions, chosen: SettingOptions, out: OutOption = Path("inspection")) -> None:
-    """Say where to distrust the synthetic CT, without a planning CT."""
-    from clearcone.synthesis.findings import Finding
-
-    findings = [Finding(**finding) for finding in assess("inspect", Inputs(scan, chosen), out)["findings"]]
-    typer.echo("\n".join(map(str, findings)) or "Nothing stands out.")
-    list_files(out)
+    """Say where the synthetic CT may be wrong, without a planning CT."""
+    check_is_new(out)
+    cbct, options = scan.read(), scan.keywords(chosen)
+    with progress_bar("Inspecting") as progress:
+        inspection = clearcone.inspect(cbct, progress=progress, **options)
+    typer.echo("\n".join(map(str, inspection.findings)) or "Nothing stands out.")
+    write_and_list(inspection, out)

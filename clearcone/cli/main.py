@@ -23,7 +23,7 @@ from clearcone.cli import (
     tune,
 )
 from clearcone.cli.options import ungrouped
-from clearcone.errors import InputError, explain
+from clearcone.errors import InputError, explained
 
 app = typer.Typer(
     help="Turn a cone-beam CT into a synthetic CT.",
@@ -51,6 +51,6 @@ def main() -> None:
     try:
         app(prog_name="clearcone")
     except (InputError, OSError, MemoryError) as error:
-        sys.exit(f"Error: {explain(error)}")
+        sys.exit(f"Error: {explained(error)}")
     finally:
         gc.freeze()  # nor need they be searched once more on the way out

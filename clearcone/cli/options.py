@@ -5,28 +5,56 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from clearcone.settings import DEFAULTS, Settings, describe_settings
+import clearcone
+from clearcone.cli.display import quiet_libraries
+from clearcone.records.header import Kind
+from clearcone.settings import describe_settings
+
+if TYPE_CHECKING:
+    from clearcone.operations.options import TranslationOptions
+
+MISSED_TOLERANCE_STATUS = 3  # 1 is unusable input, and 2 a wrong command line
+_SETTINGS = describe_settings()
 
 
-def _setting(name: str) -> Any:
-    about = describe_settings()[name]
-    limits = f" From {about['minimum']} to {about['maximum']}." if "minimum" in about else ""
-    return typer.Option(help=about["description"] + limits)
+def _setting(name: str, *flags: str) -> Any:
+    about = _SETTINGS[name]
+    limits = (
+        f" From {about['minimum']} to {about['maximum']}; by default {about['default']:g}."
+        if "minimum" in about
+        else ""
+    )
+    return typer.Option(*flags, help=about["description"] + limits, show_default=False)
 
 
-ModelOption = Annotated[str, typer.Option(help="fgdm, stylenet, fgdm-paper, shading, or a bundle's folder.")]
-EtaOption = Annotated[float, _setting("eta")]
-StepsOption = Annotated[int, _setting("steps")]
+ModelOption = Annotated[str | None, typer.Option(help="A shipped model, by default fgdm, or a bundle's folder.")]
+EtaOption = Annotated[float | None, _setting("eta")]
+StepsOption = Annotated[int | None, _setting("steps")]
 StyleOption = Annotated[str | None, _setting("style")]
+ShadingOption = Annotated[bool | None, _setting("shading", "--shading/--no-shading")]
+SettingsOption = Annotated[Path | None, typer.Option(help="A tuning.json to take the model, η and T̃ from.")]
 DeviceOption = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")]
 TagsOption = Annotated[list[str] | None, typer.Option("--tag", help="A DICOM attribute to state, as in PatientID=123.")]
 CtArgument = Annotated[Path, typer.Argument(help="The planning CT, in any of those forms.")]
 OutOption = Annotated[Path, typer.Option(help="A new folder for the results.")]
 LabelsOption = Annotated[Path | None, typer.Option(help="A label map drawn on the planning CT.")]
+SiteOption = Annotated[Path | None, typer.Option(envvar="CLEARCONE_SITE", help="Your clinic's site file.")]
+CheckOption = Annotated[
+    bool, typer.Option("--check", help=f"Exit with status {MISSED_TOLERANCE_STATUS} if a figure misses its limit.")
+]
+
+
+def read(path: Path, series: str | None = None, role: Kind | None = None) -> "clearcone.Scan":
+    with quiet_libraries():
+        return clearcone.read_scan(path, series, role=role)
+
+
+def attributes_in(tags: list[str] | None) -> dict[str, str]:
+    return dict(word.partition("=")[::2] for word in tags or [])
 
 
 @dataclass(frozen=True)
@@ -34,23 +62,31 @@ class ScanOptions:
     """Which CBCT, and what translates it."""
 
     cbct: Annotated[Path, typer.Argument(help="A NIfTI, NRRD or MetaImage file, or a DICOM folder.")]
-    model: ModelOption = "fgdm"
+    model: ModelOption = None
     hu_offset: Annotated[float | None, typer.Option(help="What was added to the CBCT's HU when it was stored.")] = None
     series: Annotated[str | None, typer.Option(help="The CBCT's DICOM series, by number or UID.")] = None
     device: DeviceOption = "auto"
 
+    def read(self) -> "clearcone.Scan":
+        return read(self.cbct, self.series, Kind.CBCT)
+
+    def keywords(self, chosen: "SettingOptions | None" = None) -> Any:
+        """For the library's operations."""
+        options: TranslationOptions = {"model": self.model, "hu_offset": self.hu_offset, "device": self.device}
+        if not chosen:
+            return options
+        return {**options, **vars(chosen), "style_from": read(chosen.style_from) if chosen.style_from else None}
+
 
 @dataclass(frozen=True)
 class SettingOptions:
-    eta: EtaOption = DEFAULTS.eta
-    steps: StepsOption = DEFAULTS.steps
+    eta: EtaOption = None
+    steps: StepsOption = None
+    settings: SettingsOption = None
     style: StyleOption = None
     style_from: Annotated[Path | None, typer.Option(help="A CT whose style the result should have.")] = None
-    seed: Annotated[int, _setting("seed")] = DEFAULTS.seed
-    shading: Annotated[bool, _setting("shading")] = DEFAULTS.shading
-
-    def settings(self) -> Settings:
-        return Settings(eta=self.eta, steps=self.steps, style=self.style or "", seed=self.seed, shading=self.shading)
+    seed: Annotated[int | None, _setting("seed")] = None
+    shading: ShadingOption = None
 
 
 @dataclass(frozen=True)
@@ -64,6 +100,15 @@ class PlanningOptions:
         None
     )
     ct_series: Annotated[str | None, typer.Option(help="The planning CT's DICOM series, by number or UID.")] = None
+    same_patient: Annotated[
+        bool, typer.Option("--same-patient", help="The scans are one patient's, although their IDs differ.")
+    ] = False
+
+    def read(self, ct: Path) -> "clearcone.Scan":
+        return read(ct, self.ct_series, Kind.CT)
+
+    def keywords(self) -> dict[str, Any]:
+        return {"registration": self.transform or self.registration, "same_patient": self.same_patient}
 
 
 _GROUPS = (ScanOptions, SettingOptions, PlanningOptions)

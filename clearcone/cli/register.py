@@ -2,14 +2,17 @@ from pathlib import Path
 
 import typer
 
-from clearcone.cli.assess import Inputs, assess, list_files
+import clearcone
+from clearcone.cli.display import progress_bar, write_and_list
 from clearcone.cli.options import (
     CtArgument,
     LabelsOption,
     OutOption,
     PlanningOptions,
     ScanOptions,
+    read,
 )
+from clearcone.files import check_is_new
 
 
 def register(
@@ -20,6 +23,12 @@ def register(
     labels: LabelsOption = None,
 ) -> None:
     """Register the planning CT to the synthetic CT."""
-    for name, value in assess("register", Inputs(scan, ct=ct, planning=planning, labels=labels), out).items():
+    check_is_new(out)
+    scans, options = (scan.read(), planning.read(ct)), scan.keywords() | planning.keywords()
+    label_map = read(labels).image if labels else None
+    with progress_bar("Registering") as progress:
+        alignment = clearcone.register(*scans, labels=label_map, progress=progress, **options)
+    typer.echo(alignment.patient_match.sentence)
+    for name, value in alignment.registration.figures.items():
         typer.echo(f"{name}: {value}")
-    list_files(out)
+    write_and_list(alignment, out)

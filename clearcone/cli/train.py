@@ -5,9 +5,10 @@ from typing import Annotated
 
 import typer
 
+import clearcone
 from clearcone.cli.display import progress_bar
 from clearcone.cli.options import DeviceOption
-from clearcone.config import assigned, updated
+from clearcone.config import changes_in
 
 
 def train(
@@ -23,18 +24,18 @@ def train(
     device: DeviceOption = "auto",
 ) -> None:
     """Train a model. The same command resumes a run that was killed."""
-    from clearcone.training import run
-    from clearcone.training.config import load_config
     from clearcone.training.loop import format_row
 
-    limits = {name: value for name, value in (("minutes", minutes), ("steps", steps)) if value is not None}
-    settings = updated(assigned(load_config(kind, config), changes or []), {"schedule": limits})
     with progress_bar("Training") as progress:
-        bundle = run.train(
-            settings,
+        bundle = clearcone.train(
+            kind,
             cache,
             output,
             init=init,
+            minutes=minutes,
+            steps=steps,
+            config=config,
+            changes=changes_in(changes or []),
             shading=shading,
             device=device,
             command=shlex.join(["clearcone", *sys.argv[1:]]),

@@ -2,14 +2,12 @@
 
 import csv
 import re
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
-from clearcone.synthesis.stack import Hu
 from clearcone.errors import InputError
+from clearcone.records.density_table import DensityTable
 
 _MOST_BYTES = 2**20
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
@@ -17,19 +15,6 @@ _GROUPED_THOUSANDS = re.compile(r"[-+]?[1-9]\d?[,. '’]\d{3}")  # noqa: RUF001
 _UNIT = re.compile(r"\s*(hu|g/(cm3|cm³|cc|ml))$", re.IGNORECASE)
 _WATER_DENSITY, _MOST_DENSITY = (0.85, 1.15), 25.0
 _AIR_BELOW_HU = -700
-
-
-@dataclass(frozen=True)
-class DensityTable:
-    name: str
-    hu: tuple[float, ...]
-    density: tuple[float, ...]  # relative to water
-
-    def __call__(self, hu: Hu) -> NDArray[np.float64]:
-        return np.interp(hu, self.hu, self.density)
-
-
-DEFAULT_TABLE = DensityTable("generic, not your scanner's", (-1000, 0, 100, 1000, 3000), (0.0, 1.0, 1.07, 1.55, 2.6))
 
 
 def read_density_table(path: Path) -> DensityTable:

@@ -8,7 +8,7 @@ import numpy as np
 import SimpleITK as sitk
 from isal import igzip, isal_zlib
 
-from clearcone.errors import InputError
+from clearcone.errors import Code, InputError
 
 _HEADER_BYTES, _LAYOUT_AT = 348, 108
 _TYPES = {2: "u1", 4: "i2", 8: "i4", 16: "f4", 64: "f8", 256: "i1", 512: "u2", 768: "u4", 1024: "i8", 1280: "u8"}
@@ -28,7 +28,7 @@ def read_nifti(path: Path, header: sitk.ImageFileReader) -> sitk.Image:
                 raise EOFError
             file.read(1)  # reaching the end is what verifies the checksum
     except (EOFError, gzip.BadGzipFile, isal_zlib.error) as error:  # type: ignore[misc]
-        raise InputError(f"{path.name} is damaged or cut short.") from error
+        raise InputError(f"{path.name} is damaged or cut short.", Code.DAMAGED_FILE) from error
     voxels = voxels.view(order + kind).astype(kind, copy=False)
     if slope and np.isfinite(slope) and (slope, intercept) != (1, 0):
         voxels = voxels.astype(np.float32) * slope + intercept

@@ -4,25 +4,37 @@ from pathlib import Path
 
 import SimpleITK as sitk
 
-from clearcone.errors import InputError
-from clearcone.formats.suffixes import IMAGE_IO_BY_SUFFIX, check_shape, image_suffix
+from clearcone.errors import Code, InputError
 from clearcone.formats.nifti import read_nifti
+from clearcone.formats.suffixes import IMAGE_IO_BY_SUFFIX, image_suffix
+from clearcone.records.geometry import check_shape
+from clearcone.records.header import Kind
+from clearcone.records.scan import Scan
 
 
-def read_volume(path: Path | str, *, series: str | None = None) -> sitk.Image:
+def read_volume(path: Path | str, series: str | None = None) -> sitk.Image:
+    """The plain image of what `read_scan` reads."""
+    return read_scan(path, series).as_image()
+
+
+def read_scan(path: Path | str, series: str | None = None, *, role: Kind | None = None) -> Scan:
     """Read an image file, a DICOM file, or a folder that holds a DICOM series at any depth.
 
-    `series` chooses among several DICOM series, by number or UID.
+    `series` chooses among several DICOM series, by number or UID. `role` only words the request to choose.
     """
     path = Path(path)
     if not path.exists():
-        raise InputError(f"{path} does not exist.")
+        raise InputError(f"{path} does not exist.", Code.NOT_FOUND)
     suffix = image_suffix(path)
     if path.is_dir() or suffix is None:
         from clearcone.formats.dicom.reading import read_series
         from clearcone.formats.dicom.series import choose_series
 
-        return read_series(choose_series(path, series))
+        return read_series(choose_series(path, series, role))
+    return Scan(_read_image_file(path, suffix))
+
+
+def _read_image_file(path: Path, suffix: str) -> sitk.Image:
     reader = sitk.ImageFileReader()
     reader.SetImageIO(IMAGE_IO_BY_SUFFIX[suffix])
     reader.SetFileName(str(path))
@@ -33,4 +45,4 @@ def read_volume(path: Path | str, *, series: str | None = None) -> sitk.Image:
     except RuntimeError as error:
         if "allocate" in str(error):
             raise MemoryError from error
-        raise InputError(f"{path.name} is damaged, cut short, or not a {suffix} file.") from error
+        raise InputError(f"{path.name} is damaged, cut short, or not a {suffix} file.", Code.DAMAGED_FILE) from error

@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-import SimpleITK as sitk
-
 from clearcone.errors import InputError
 from clearcone.formats.dicom.reading import read_series
 from clearcone.formats.dicom.series import Series, find_series
+from clearcone.formats.kinds import kind_by_names
+from clearcone.formats.reading import read_scan
 from clearcone.formats.suffixes import image_suffix
-from clearcone.formats.reading import read_volume
+from clearcone.records.header import Header, Kind
+from clearcone.records.scan import Scan
 
 
 @dataclass(frozen=True)
@@ -23,8 +24,17 @@ class FoundScan:
         """The name in lower case, without an image suffix."""
         return self.path.name.lower().removesuffix(image_suffix(self.path) or "")
 
-    def read(self) -> sitk.Image:
-        return read_series(self.series) if self.series else read_volume(self.root / self.path)
+    @property
+    def header(self) -> Header:
+        return self.series.header if self.series else Header()
+
+    @property
+    def kind(self) -> Kind | None:
+        """By its DICOM header, or else by its names."""
+        return self.header.kind or kind_by_names(self.path.parts or [self.root.name])
+
+    def read(self) -> Scan:
+        return read_series(self.series) if self.series else read_scan(self.root / self.path)
 
 
 def find_scans(root: Path) -> list[FoundScan]:

@@ -1,7 +1,9 @@
 """Writes a volume to a file or a DICOM folder, whole or not at all."""
 
 import shutil
+import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import SimpleITK as sitk
@@ -9,7 +11,10 @@ from isal import igzip
 
 from clearcone.errors import InputError
 from clearcone.files import atomic, check_is_new
+from clearcone.formats.site import Site
 from clearcone.formats.suffixes import SINGLE_FILE_SUFFIXES, image_suffix
+from clearcone.records.header import Header
+from clearcone.records.scan import Scan
 
 
 def check_output(path: Path) -> None:
@@ -22,28 +27,43 @@ def check_output(path: Path) -> None:
 
 
 def write_volume(
-    image: sitk.Image, path: Path | str, *, identity: Mapping[str, str] | None = None, derivation: str = ""
+    image: Scan | sitk.Image,
+    path: Path | str,
+    identity: Mapping[str, str] | None = None,
+    *,
+    site: Site | Path | str | None = None,
 ) -> None:
     """Write NIfTI, NRRD or MetaImage as the suffix says, or without one a DICOM series marked as synthetic CT.
 
-    For DICOM, `identity` gives the patient, study and frame of reference, and `derivation` says how it was made.
+    A `Scan` gives the series its patient, study and frame of reference. `site` gives its equipment, and
+    `identity` states DICOM attributes by keyword.
     """
-    path = Path(path)
+    path, scan = Path(path), Scan.of(image)
     check_output(path)
+    if scan is not image:  # who writes a plain image expects no name in it
+        scan = replace(scan, header=Header(modality=scan.header.modality, kind=scan.header.kind))
     try:
         with atomic(path) as draft:
             if not path.suffix:
-                from clearcone.formats.dicom.writing import write_series
-
-                write_series(image, draft, identity or {}, derivation)
+                _write_dicom(scan, draft, Site.of(site).equipment.attributes | dict(identity or {}))
             elif image_suffix(path) == ".nii.gz":
-                _write_compressed(image, draft)
+                _write_compressed(scan.image, draft)
             else:
-                sitk.WriteImage(image, str(draft))
+                sitk.WriteImage(scan.image, str(draft))
     except (OSError, RuntimeError) as error:
         raise InputError(
             f"Cannot write {path}: {getattr(error, 'strerror', None) or 'the disk refused it'}."
         ) from error
+
+
+def _write_dicom(scan: Scan, folder: Path, identity: Mapping[str, str]) -> None:
+    from clearcone.formats.dicom.identity import restated
+    from clearcone.formats.dicom.writing import cautions, write_series
+
+    scan = replace(scan, header=restated(scan.header, identity))
+    write_series(scan, folder)
+    for caution in cautions(scan):
+        warnings.warn(caution, stacklevel=3)
 
 
 def _write_compressed(image: sitk.Image, path: Path) -> None:

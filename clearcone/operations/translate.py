@@ -1,61 +1,33 @@
-"""The one call that most Python users need."""
+"""From a CBCT to a synthetic CT."""
 
-import warnings
-from dataclasses import replace
-from pathlib import Path
+from typing import TypeVar, Unpack
 
 import SimpleITK as sitk
 
-from clearcone.synthesis.model import load_model
-from clearcone.synthesis.style import style_code
-from clearcone.synthesis.translation import Translation
+from clearcone.operations.options import Adjustments, ModelChoice, start_translation
 from clearcone.progress import Progress, part_of, silent
-from clearcone.settings import DEFAULTS, Settings
+from clearcone.records.scan import Scan
+from clearcone.synthesis.translation import SURVEY_SHARE_OF_WORK
 
-SHADING_SHARE_OF_WORK = 0.3
+Volume = TypeVar("Volume", Scan, sitk.Image)
 
 
 def translate(
-    image: sitk.Image,
-    model: str | Path = "fgdm",
-    eta: float = DEFAULTS.eta,
-    steps: int = DEFAULTS.steps,
+    image: Volume,
+    model: ModelChoice | None = None,
+    eta: float | None = None,
+    steps: int | None = None,
     *,
-    style: str | None = None,
-    style_from: sitk.Image | None = None,
-    seed: int = DEFAULTS.seed,
-    shading: bool = DEFAULTS.shading,
-    hu_offset: float | None = None,
-    device: str = "auto",
     progress: Progress = silent,
-) -> sitk.Image:
+    **options: Unpack[Adjustments],
+) -> Volume:
     """Turn a CBCT into a synthetic CT: int16 HU on exactly the input's grid.
 
-    `model` is a shipped model's name or a bundle's folder. `eta` and `steps` are the paper's η and T̃.
-    A model with styles takes one by name as `style`, or that of a given CT as `style_from`.
-    `hu_offset` is what was added to HU when the scan was stored. Unusable input raises `InputError`.
+    A `Scan` gives a `Scan` of the same patient, and a plain image gives a plain image. `model` is a loaded one, a
+    shipped one's name or a bundle's folder. `eta` and `steps` are the paper's η and T̃.
     """
-    settings = Settings(eta=eta, steps=steps, seed=seed, shading=shading, style=style or "")
-    shading_progress = part_of(progress, 0, SHADING_SHARE_OF_WORK)
-    translation, settings = begin(image, model, settings, style_from, hu_offset, device, shading_progress)
-    return translation.volume(settings, progress=part_of(progress, SHADING_SHARE_OF_WORK, 1))
-
-
-def begin(
-    image: sitk.Image,
-    model: str | Path,
-    settings: Settings,
-    style_from: sitk.Image | None,
-    hu_offset: float | None,
-    device: str,
-    progress: Progress,
-) -> tuple[Translation, Settings]:
-    """All that comes before the first slice. The settings come back with the style of `style_from`."""
-    loaded = load_model(model, device)
-    loaded.check(settings)
-    if style_from is not None:
-        settings = replace(settings, style_code=style_code(style_from, loaded))
-    translation = Translation(image, loaded, shading=settings.shading, hu_offset=hu_offset, progress=progress)
-    for note in translation.scan.scale.notes:
-        warnings.warn(note, stacklevel=3)
-    return translation, settings
+    translation, settings = start_translation(
+        image, {**options, "model": model, "eta": eta, "steps": steps}, part_of(progress, 0, SURVEY_SHARE_OF_WORK)
+    )
+    sct = translation.volume(settings, progress=part_of(progress, SURVEY_SHARE_OF_WORK, 1))
+    return sct if isinstance(image, Scan) else sct.as_image()

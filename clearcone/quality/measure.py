@@ -1,6 +1,7 @@
 """A measured figure beside its target."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,10 @@ class Measure:
         if self.at_most is not None:
             return f"≤ {self.at_most:.3g}"
         return "" if self.at_least is None else f"≥ {self.at_least:.3g}"
+
+    @property
+    def figures(self) -> dict[str, Any]:
+        return asdict(self) | {"passed": self.passed}
 
     def __str__(self) -> str:
         verdict = {True: "met", False: "MISSED", None: ""}[self.passed]

@@ -1,19 +1,20 @@
 """Searches η and T̃ for one patient."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
-from matplotlib.figure import Figure
 
-from clearcone.quality.commissioning.contrast import KINDS, KeptContrast
-from clearcone.synthesis.translated_cbct import Patient, PlanningCT
-from clearcone.synthesis.stack import Hu, Stack, mean
+from clearcone.config import updated
 from clearcone.errors import InputError
-from clearcone.synthesis.translation import Output
 from clearcone.progress import Progress
-from clearcone.settings import Settings
+from clearcone.quality.commissioning.contrast import KINDS, KeptContrast
 from clearcone.records.masks import Mask
+from clearcone.settings import Settings
+from clearcone.synthesis.registered_ct import RegisteredCt
+from clearcone.synthesis.stack import Hu, Stack, mean
+from clearcone.synthesis.translated_cbct import TranslatedCbct
+from clearcone.synthesis.translation import Output
 
 ETAS, STEPS = (2, 5, 10, 15, 25, 50), (1, 2, 3, 4, 5, 6)
 LEAST_STRUCTURE_PERCENT = 85.0
@@ -33,24 +34,26 @@ class Candidate:
     allowed: bool
 
 
-def tune(patient: Patient, ct: PlanningCT, settings: Settings, progress: Progress) -> list[Candidate]:
+def ranked_candidates(
+    cbct: TranslatedCbct, ct: RegisteredCt, settings: Settings, progress: Progress
+) -> list[Candidate]:
     """Every pair, best first. Blurring, or hiding today's anatomy, lowers the error too: such pairs are not allowed."""
-    names = patient.model.setting_names
+    names = cbct.model.setting_names
     if "steps" not in names:
-        raise InputError(f"The model {patient.model.name} has no sliders to tune.")
-    region = ct.compared_region(patient, patient.cbct)
+        raise InputError(f"The model {cbct.model.name} has no sliders to tune.")
+    region = ct.compared_region(cbct.measured)
     area = region.sum((1, 2))
     full = np.flatnonzero(area > 0.7 * area.max())
     numbers = sorted({int(full[int(len(full) * (part + 0.5) / _SLICES)]) for part in range(_SLICES)})
     region, true_hu = region[numbers], ct.stack.hu[numbers]
-    corrected = patient.translation.slices(numbers, settings, Output.CORRECTED).astype(np.float32)
-    inserts = KeptContrast(patient.cbct, patient.model, _SMALLEST_KINDS, _SLABS)
+    corrected = cbct.translation.slices(numbers, settings, Output.CORRECTED).astype(np.float32)
+    inserts = KeptContrast(cbct.measured, cbct.model, _SMALLEST_KINDS, _SLABS)
     pairs, candidates = list(product(ETAS if "eta" in names else [settings.eta], STEPS)), []
     for done, (eta, steps) in enumerate(pairs):
         progress(done / len(pairs))
-        tried = replace(settings, eta=eta, steps=steps)
-        hu = patient.translation.slices(numbers, tried).astype(np.float32)
-        structure = structure_kept_percent(patient.cbct, hu, corrected, region)
+        tried = updated(settings, {"eta": eta, "steps": steps})
+        hu = cbct.translation.slices(numbers, tried).astype(np.float32)
+        structure = structure_kept_percent(cbct.measured, hu, corrected, region)
         if not (kept := inserts.measure(tried)):
             raise InputError("The CBCT has no soft tissue in which to check that lesions are kept.")
         allowed = structure >= LEAST_STRUCTURE_PERCENT and all(measure.passed for measure in kept)
@@ -70,33 +73,3 @@ def structure_kept_percent(stack: Stack, hu: Hu, corrected: Hu, region: Mask) ->
     )
     weight = 1 / (np.abs(before) + 20)  # or skin and bone would decide alone
     return 100 * mean(weight * after * before) / mean(weight * before * before)
-
-
-def heat_map(candidates: list[Candidate]) -> Figure:
-    by_pair = {(candidate.eta, candidate.steps): candidate for candidate in candidates}
-    etas = sorted({eta for eta, _ in by_pair})
-    titles = {
-        "mae_hu": "Error, HU",
-        "structure_kept_percent": "Structure kept, %",
-        "lesions_kept_percent": "Small lesions kept, %",
-    }
-    figure = Figure(figsize=(13, 4.4), layout="constrained")
-    figure.suptitle("The best pair is boxed. Pairs in brackets lose too much anatomy.")
-    for axes, (name, title) in zip(figure.subplots(1, 3), titles.items(), strict=True):
-        values = np.array([[getattr(by_pair[eta, steps], name) for steps in STEPS] for eta in etas])
-        axes.imshow(values, cmap="YlGn_r" if name == "mae_hu" else "YlGn", alpha=0.6, aspect="auto")
-        axes.set(title=title, xlabel="steps (T̃)", ylabel="η")
-        axes.set_xticks(range(len(STEPS)), map(str, STEPS))
-        axes.set_yticks(range(len(etas)), [f"{eta:g}" for eta in etas])
-        for (row, column), value in np.ndenumerate(values):
-            candidate = by_pair[etas[row], STEPS[column]]
-            box = {"fill": False} if candidate.allowed and candidate is candidates[0] else None
-            axes.text(
-                column,
-                row,
-                f"{value:.1f}" if candidate.allowed else f"({value:.1f})",
-                ha="center",
-                va="center",
-                bbox=box,
-            )
-    return figure

@@ -1,8 +1,9 @@
 """A scan of any orientation, seen as axial slices without resampling or copying it."""
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import permutations
+from itertools import permutations, product
 from typing import Any
 
 import numpy as np
@@ -10,15 +11,46 @@ import SimpleITK as sitk
 from numpy.typing import NDArray
 
 from clearcone.errors import InputError
-from clearcone.formats.suffixes import check_shape
 
 MAX_WIDTH_MM = 1500
 MIN_WIDTH_PX = 8
+MAX_SIDE_PX = 4096
+MAX_VOXELS = 1024**3
+_SAME_PLACE_MM, _SAME_DIRECTION, _SAME_SPACING = 0.01, 1e-4, 1e-5
+
+
+def check_shape(size: Sequence[int], components: int = 1) -> None:
+    """Refuse what is no single scan. Readers call this on the header, before memory is taken."""
+    if components > 1:
+        raise InputError(f"The image has {components} values a voxel. Give a scan, not a colour or vector image.")
+    if len(size) > 3:
+        raise InputError(f"The image has {len(size)} dimensions. Give one phase of a 4D scan at a time.")
+    if max(size) > MAX_SIDE_PX or math.prod(size) > MAX_VOXELS:
+        raise InputError(
+            f"The image has {' x '.join(map(str, size))} voxels. "
+            f"The limit is {MAX_SIDE_PX} a side and {MAX_VOXELS:,} in all."
+        )
 
 
 def as_volume(image: sitk.Image) -> sitk.Image:
     """A 2D image as a volume of one slice."""
     return sitk.JoinSeries(image) if image.GetDimension() == 2 else image
+
+
+def corners_mm(image: sitk.Image) -> NDArray[np.float64]:
+    indices = product(*((0, side - 1) for side in image.GetSize()))
+    return np.array([image.TransformIndexToPhysicalPoint(index) for index in indices])
+
+
+def has_same_grid(image: sitk.Image, other: sitk.Image) -> bool:
+    return bool(image.IsSameImageGeometryAs(other, _SAME_PLACE_MM, _SAME_DIRECTION))
+
+
+def is_square_and_axial(image: sitk.Image) -> bool:
+    """Whether its slices are untilted, with square pixels in a square matrix."""
+    view, cosines = AxialView(image), np.abs(image.GetDirection())
+    is_upright = np.allclose(cosines, cosines.round(), rtol=0, atol=_SAME_DIRECTION)
+    return is_upright and math.isclose(*view.pixel_mm, rel_tol=_SAME_SPACING) and len(set(view.voxels.shape[1:])) == 1
 
 
 class AxialView:

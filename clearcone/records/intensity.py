@@ -6,10 +6,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from clearcone.errors import InputError
-from clearcone.units import AIR_HU, HU_PER_ATTENUATION, TISSUE_FROM_HU
-from clearcone.formats.suffixes import MODALITY_KEY
+from clearcone.errors import Code, InputError
 from clearcone.records.geometry import AxialView
+from clearcone.units import AIR_HU, HU_PER_ATTENUATION, TISSUE_FROM_HU
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -17,7 +16,7 @@ if TYPE_CHECKING:
 Values = TypeVar("Values", NDArray[np.float32], "Tensor")
 
 USUAL_OFFSET_HU = 1024
-_HIGHEST_AIR_HU = -200  # every real scan has air, lung or gas below this
+HIGHEST_AIR_HU = -200  # every real scan has air, lung or gas below this
 _OFFSET_SOFT_TISSUE = (550, 1400)
 _OFFSET_AIR_CEILING = 300
 _OFFSET_TISSUE_SPREAD = 0.45  # between the quartiles, over the median: MR spreads wider
@@ -35,6 +34,10 @@ class Scale:
     result_air: float
     notes: tuple[str, ...] = ()  # what the user should be told
 
+    @property
+    def hu_offset(self) -> float:
+        return self.air - self.result_air
+
     def to_attenuation(self, stored: Values) -> Values:
         """Takes a float32 copy of the stored values, and uses it up. Padding and all else below air becomes air."""
         stored -= self.air
@@ -42,11 +45,11 @@ class Scale:
         return stored.clip(min=0)
 
 
-def scale_of(view: AxialView, modality: str, *, hu_offset: float | None = None) -> Scale:
+def scale_of(view: AxialView, modality: str, *, hu_offset: float | None = None, stated_modality: str = "") -> Scale:
     """The scale of a "ct" or "mr" scan. `hu_offset` is what was added to HU when the scan was stored."""
-    stated = view.image.GetMetaData(MODALITY_KEY) if view.image.HasMetaDataKey(MODALITY_KEY) else modality
-    if stated.strip().lower() != modality:
-        raise InputError(f"The scan is {stated.strip()}, but the model is for {modality.upper()}.")
+    if stated_modality.lower() not in ("", modality):
+        cause = f"The scan is {stated_modality}, but the model is for {modality.upper()}."
+        raise InputError(cause, Code.WRONG_KIND_OF_SCAN)
     lowest, highest = float(view.slice_ranges[0].min()), float(view.slice_ranges[1].max())
     if not np.isfinite([lowest, highest]).all():
         raise InputError("The image holds NaN or infinite values.")
@@ -69,7 +72,7 @@ def _sample(view: AxialView) -> NDArray[Any]:
 
 
 def _mr_scale(sample: NDArray[Any], lowest: float, highest: float) -> Scale:
-    if lowest < _HIGHEST_AIR_HU:
+    if lowest < HIGHEST_AIR_HU:
         raise InputError(f"The model is for MR, but values down to {lowest:g} look like CT.")
     top = float(np.percentile(sample, _MR_TOP_PERCENTILE))
     if top - lowest < _FEWEST_DISTINCT_VALUES or highest > np.iinfo(np.int16).max:
@@ -86,28 +89,24 @@ def _ct_scale(sample: NDArray[Any], lowest: float, highest: float, hu_offset: fl
         hu_offset = _detect_offset(sample)
         notes = (f"The image has no negative values, so {hu_offset} was taken off to give HU.",)
     elif hu_offset is None and _is_offset(unpadded):
-        raise InputError("Apart from its padding, the image looks like HU plus an offset. State that with --hu-offset.")
+        raise _not_hu("Apart from its padding, the image looks like HU plus an offset.")
     hu_offset = hu_offset or 0
-    if lowest - hu_offset > _HIGHEST_AIR_HU:
-        raise InputError(
-            f"The image holds no air, so is not in HU: its lowest value is {lowest - hu_offset:g}. See --hu-offset."
-        )
+    if lowest - hu_offset > HIGHEST_AIR_HU:
+        raise _not_hu(f"The image holds no air, so is not in HU: its lowest value is {lowest - hu_offset:g}.")
     return Scale(AIR_HU + hu_offset, HU_PER_ATTENUATION, AIR_HU, notes)
 
 
 def _check_stated_offset(unpadded: NDArray[Any], highest: float, hu_offset: float) -> None:
     """An offset meant for another scan would turn the body into air."""
-    has_air_in_hu = _share(unpadded < _HIGHEST_AIR_HU) > 0.05
+    has_air_in_hu = _share(unpadded < HIGHEST_AIR_HU) > 0.05
     loses_body = _share(unpadded > hu_offset + TISSUE_FROM_HU) < 0.2 * _share(unpadded > TISSUE_FROM_HU)
     if (has_air_in_hu and loses_body) or not highest - hu_offset > TISSUE_FROM_HU:
-        raise InputError(
-            f"Taking {hu_offset:g} off would leave no tissue. Is the image in HU already? See --hu-offset."
-        )
+        raise _not_hu(f"Taking {hu_offset:g} off would leave no tissue. Is the image in HU already?")
 
 
 def _is_offset(unpadded: NDArray[Any]) -> bool:
     """In true HU, some voxels lie between air and tissue, and far fewer than a quarter are bone."""
-    return _share(unpadded < _HIGHEST_AIR_HU) < 0.01 and _share(unpadded > _OFFSET_SOFT_TISSUE[0]) > 0.25
+    return _share(unpadded < HIGHEST_AIR_HU) < 0.01 and _share(unpadded > _OFFSET_SOFT_TISSUE[0]) > 0.25
 
 
 def _share(mask: NDArray[np.bool_]) -> float:
@@ -122,7 +121,10 @@ def _detect_offset(sample: NDArray[Any]) -> int:
         low, high = _OFFSET_SOFT_TISSUE
         if low <= median <= high and upper - lower < _OFFSET_TISSUE_SPREAD * median:
             return USUAL_OFFSET_HU
-    raise InputError(
-        "The image is not in HU: it has no negative values. Is it MR or a label map? "
-        "If it is a CBCT stored with an offset, state that with --hu-offset."
+    raise _not_hu("The image is not in HU: it has no negative values. Is it MR or a label map?")
+
+
+def _not_hu(cause: str) -> InputError:
+    return InputError(
+        cause, Code.NOT_HU, "If it is a CBCT stored with an offset, state the right one with --hu-offset."
     )

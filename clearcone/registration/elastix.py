@@ -5,9 +5,9 @@ import json
 import numpy as np
 import SimpleITK as sitk
 
-from clearcone.registration import process, worker
-from clearcone.errors import InputError
+from clearcone.errors import Code, InputError
 from clearcone.progress import Progress
+from clearcone.registration import process, worker
 from clearcone.scratch import scratch_folder
 
 Stage = dict[str, list[str]]
@@ -49,10 +49,6 @@ _DEFORMABLE = _COMMON | {
 }
 
 
-class RegistrationError(InputError):
-    """The registration cannot be trusted, so nothing is scored with it."""
-
-
 def run_elastix(
     fixed: sitk.Image, mask: sitk.Image, moving: sitk.Image, *, deformable: bool, progress: Progress
 ) -> tuple[sitk.Euler3DTransform, sitk.BSplineTransform | None]:
@@ -64,7 +60,7 @@ def run_elastix(
         (folder / worker.STAGES).write_text(json.dumps(stages))
         if status := process.run_on(folder, progress):
             cause = "its process was killed" if status < 0 else "elastix stopped. Do the scans overlap?"
-            raise RegistrationError(f"The registration failed: {cause}")
+            raise InputError(f"The registration failed: {cause}", Code.REGISTRATION_FAILED)
         found = json.loads((folder / worker.RESULT).read_bytes())
     return _rigid(found[0]), _spline(found[1]) if deformable else None
 

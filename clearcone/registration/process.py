@@ -7,8 +7,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from clearcone.registration import worker
 from clearcone.progress import Progress
+from clearcone.registration import worker
 
 _POLL_SECONDS, _USUAL_SECONDS = 0.01, 10.0
 

@@ -1,10 +1,7 @@
 """From a synthetic CT and a planning CT to a checked transform between them."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
-from enum import StrEnum
-from pathlib import Path
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,12 +9,14 @@ import SimpleITK as sitk
 from numpy.typing import NDArray
 from scipy import ndimage, signal
 
-from clearcone.registration.elastix import RegistrationError, run_elastix
-from clearcone.registration.resampling import coarsened, corners_mm, displacements, moved
-from clearcone.errors import InputError
+from clearcone.errors import Code, InputError
 from clearcone.progress import Progress, part_of, silent
-from clearcone.units import AIR_HU, TISSUE_FROM_HU
+from clearcone.records.geometry import corners_mm
 from clearcone.records.masks import box_around
+from clearcone.records.registration import Method, Registration
+from clearcone.registration.elastix import run_elastix
+from clearcone.registration.resampling import coarsened, displacements, moved
+from clearcone.units import AIR_HU, TISSUE_FROM_HU
 
 _VOXEL_MM, _SEARCH_VOXEL_MM = 2.0, 6.0
 _WINDOW_HU, _TISSUE_WINDOW_HU = (AIR_HU, 1500), (-300, 500)
@@ -28,39 +27,22 @@ _LEAST_OVERLAP, _MOST_ROTATION_DEGREES = 0.125, 20.0
 _LEAST_CORRELATION, _LEAST_RIGID_CORRELATION = 0.75, 0.6  # a rigid one cannot follow breathing or bowel
 
 
-class Method(StrEnum):
-    DEFORMABLE = "deformable"
-    RIGID = "rigid"
-    NONE = "none"
-
-
-@dataclass(frozen=True)
-class Registration:
-    transform: sitk.Transform  # from a place in the CBCT to the same place in the CT
-    about: dict[str, Any]
-
-    @classmethod
-    def read(cls, path: Path) -> "Registration":
-        try:
-            return cls(sitk.ReadTransform(str(path)), {"method": "given"})
-        except RuntimeError as error:
-            raise InputError(f"Cannot read a transform from {path}.") from error
-
-
 def register(
     sct: sitk.Image, seen: sitk.Image, ct: sitk.Image, method: Method | Registration, progress: Progress = silent
 ) -> Registration:
     """`seen` marks where the CBCT can be trusted, and `ct` comes from `in_hu`. A given registration is only checked."""
     if method is Method.NONE:
-        return Registration(sitk.Euler3DTransform(), {"method": method})
+        return Registration(sitk.Euler3DTransform(), method)
     if min(np.ptp(corners_mm(image), axis=0).min() for image in (sct, ct)) < _THINNEST_SCAN_MM:
-        raise RegistrationError(
-            f"Registration needs scans of {_THINNEST_SCAN_MM:g} mm or more. Use --registration none."
+        raise InputError(
+            f"Registration needs scans of {_THINNEST_SCAN_MM:g} mm or more.",
+            Code.TOO_THIN_TO_REGISTER,
+            "Use --registration none.",
         )
     fixed, mask = _fixed_and_mask(sct, seen)
     whole_ct = coarsened(ct, _VOXEL_MM, np.nan)
     if isinstance(method, Registration):
-        return Registration(method.transform, method.about | check(method.transform, fixed, mask, whole_ct, [0]))
+        return checked(method, fixed, mask, whole_ct)
     offset_mm = _best_offset_mm(fixed, mask, whole_ct)
     progress(0.1)
     moving = _near(whole_ct, fixed, offset_mm)
@@ -69,44 +51,45 @@ def register(
     )
     parts = [sitk.TranslationTransform(3, offset_mm), *([spline] if spline else []), rigid]
     transform = sitk.CompositeTransform(parts)
-    about = {
-        "method": method,
-        "shift_mm": (offset_mm + rigid.GetTranslation()).round(2).tolist(),
-        "rotation_degrees": np.degrees(rigid.GetParameters()[:3]).round(2).tolist(),
-    }
-    return Registration(transform, about | check(transform, fixed, mask, whole_ct, about["rotation_degrees"]))
+    shift_mm, rotation_degrees = offset_mm + rigid.GetTranslation(), np.degrees(rigid.GetParameters()[:3])
+    found = Registration(transform, method, shift_mm.round(2).tolist(), rotation_degrees.round(2).tolist())
+    return checked(found, fixed, mask, whole_ct)
 
 
-def check(
-    transform: sitk.Transform, fixed: sitk.Image, mask: sitk.Image, ct: sitk.Image, rotation_degrees: Sequence[float]
-) -> dict[str, float]:
-    """Figures of a registration's quality. One that has failed or folded raises."""
+def checked(registration: Registration, fixed: sitk.Image, mask: sitk.Image, ct: sitk.Image) -> Registration:
+    """With the figures of its quality. One that has failed or folded raises."""
+    transform, rotation_degrees = registration.transform, registration.rotation_degrees or [0]
     hu, other, inside = (sitk.GetArrayFromImage(image) for image in (fixed, moved(ct, fixed, transform), mask))
     body = (inside > 0) & (hu > TISSUE_FROM_HU)
     shared = body & ~np.isnan(other)
     overlap = float(shared.sum() / body.sum())
     if overlap < _LEAST_OVERLAP:
-        raise RegistrationError(f"The registration failed: the CT covers {overlap:.0%} of the body in the CBCT.")
+        raise InputError(
+            f"The registration failed: the CT covers {overlap:.0%} of the body in the CBCT.", Code.REGISTRATION_FAILED
+        )
     jacobian = sitk.DisplacementFieldJacobianDeterminant(displacements(transform, fixed))
     smallest = float(sitk.GetArrayFromImage(sitk.Resample(jacobian, fixed, defaultPixelValue=1))[shared].min())
     if smallest <= 0:
-        raise RegistrationError("The registration folded the CT over itself. Try --registration rigid.")
+        raise InputError(
+            "The registration folded the CT over itself.", Code.REGISTRATION_FOLDED, "Try --registration rigid."
+        )
     compared = (inside > 0) & ~np.isnan(other)
     correlation = float(np.corrcoef(*(image[compared].clip(*_TISSUE_WINDOW_HU) for image in (hu, other)))[0, 1])
     least = _LEAST_RIGID_CORRELATION if transform.IsLinear() else _LEAST_CORRELATION
     if not correlation >= least or np.abs(rotation_degrees).max() > _MOST_ROTATION_DEGREES:
-        raise RegistrationError(
+        raise InputError(
             f"The registration failed: the scans correlate by {correlation:.2f}, and are turned by "
-            f"{np.abs(rotation_degrees).max():.0f}°. Are they of the same patient and region?"
+            f"{np.abs(rotation_degrees).max():.0f}°. Are they of the same patient and region?",
+            Code.REGISTRATION_FAILED,
         )
-    return {"overlap": overlap, "correlation": correlation, "smallest_jacobian": smallest}
+    return replace(registration, overlap=overlap, correlation=correlation, smallest_jacobian=smallest)
 
 
 def _fixed_and_mask(sct: sitk.Image, seen: sitk.Image) -> tuple[sitk.Image, sitk.Image]:
     """The body and the air around its skin, as far as they were seen."""
     matter = (sitk.GetArrayViewFromImage(seen) > 0) & (sitk.GetArrayViewFromImage(sct) > TISSUE_FROM_HU)
     if not matter.any():
-        raise RegistrationError("The CBCT shows no body to register to.")
+        raise InputError("The CBCT shows no body to register to.", Code.REGISTRATION_FAILED)
     box = box_around(matter, math.ceil(_AROUND_BODY_MM / min(sct.GetSpacing())))
     fixed = sitk.Clamp(coarsened(sct[box[::-1]], _VOXEL_MM, AIR_HU), sitk.sitkFloat32, *_WINDOW_HU)
     body = sitk.GetArrayViewFromImage(fixed) > TISSUE_FROM_HU

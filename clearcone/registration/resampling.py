@@ -1,32 +1,28 @@
 """Moves images between grids."""
 
-from itertools import product
-
 import numpy as np
 import SimpleITK as sitk
 from numpy.typing import NDArray
 
-from clearcone.units import AIR_HU
-from clearcone.records.geometry import AxialView
+from clearcone.records.geometry import AxialView, as_volume, corners_mm
 from clearcone.records.intensity import scale_of, to_hu
+from clearcone.records.scan import Scan
+from clearcone.units import AIR_HU
 
 _PADDING_BELOW_HU = -1200
 _FIELD_MM = 4.0
+_SAME_VOXEL = 1e-3
 
 
-def in_hu(ct: sitk.Image) -> sitk.Image:
+def in_hu(source: Scan | sitk.Image) -> sitk.Image:
     """Float HU, with NaN where the scan has padding. It spreads to whatever is interpolated from there."""
-    view = AxialView(ct)
-    scale = scale_of(view, "ct")
+    ct = Scan.of(source)
+    view = AxialView(as_volume(ct.image))
+    scale = scale_of(view, "ct", stated_modality=ct.header.modality)
     hu = to_hu(view, scale)
     hu[view.is_blank] = np.nan
     hu[view.voxels < scale.air + _PADDING_BELOW_HU - AIR_HU] = np.nan
     return view.to_image(hu)
-
-
-def corners_mm(image: sitk.Image) -> NDArray[np.float64]:
-    indices = product(*((0, side - 1) for side in image.GetSize()))
-    return np.array([image.TransformIndexToPhysicalPoint(index) for index in indices])
 
 
 def upright_grid(points_mm: NDArray[np.float64], voxel_mm: float) -> sitk.Image:
@@ -34,6 +30,18 @@ def upright_grid(points_mm: NDArray[np.float64], voxel_mm: float) -> sitk.Image:
     grid = sitk.Image((np.ceil(np.ptp(points_mm, axis=0) / voxel_mm).astype(int) + 1).tolist(), sitk.sitkUInt8)
     grid.SetOrigin(points_mm.min(0))
     grid.SetSpacing([voxel_mm] * 3)
+    return grid
+
+
+def square_axial_grid(image: sitk.Image) -> sitk.Image:
+    """An untilted grid of square pixels in a square matrix. It has the image's own voxels wherever it can."""
+    view, corners = AxialView(image), corners_mm(image)
+    spacing_mm = np.array([min(view.pixel_mm), min(view.pixel_mm), view.slice_mm])
+    needed = np.ceil(np.ptp(corners, axis=0) / spacing_mm - _SAME_VOXEL).astype(int) + 1
+    size = np.array([needed[:2].max(), needed[:2].max(), needed[2]])
+    grid = sitk.Image(size.tolist(), sitk.sitkUInt8)
+    grid.SetOrigin(corners.min(0) - (size - needed) // 2 * spacing_mm)
+    grid.SetSpacing(spacing_mm)
     return grid
 
 

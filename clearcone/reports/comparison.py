@@ -1,4 +1,4 @@
-"""The pictures of a comparison report."""
+"""The comparison report, and its pictures."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -7,17 +7,23 @@ import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from clearcone.quality.comparison.compare import Comparison
+from clearcone.quality.comparison.compare import ScoredScans
 from clearcone.quality.comparison.metrics import FREQUENCY_EDGES_PER_MM
 from clearcone.quality.comparison.thickness import GANTRY_DEGREES
-from clearcone.reports.pictures import slices_figure
+from clearcone.quality.measure import Measure
 from clearcone.records.masks import box_around
+from clearcone.records.pictures import SliceRow
+from clearcone.reports.pages import render
 
 _NAMES = {"cbct": "CBCT", "sct": "Synthetic CT", "ct": "Registered CT"}
 _HISTOGRAM_EDGES_HU = np.arange(-1000, 1210, 10)
 
 
-def planes(comparison: Comparison) -> Iterator[Figure]:
+def comparison_page(scored: ScoredScans, verdict: list[Measure], figures: dict[str, Any]) -> str:
+    return render("comparison.html", figures=figures, verdict=verdict, planes=_planes(scored), curves=_curves(scored))
+
+
+def _planes(comparison: ScoredScans) -> Iterator[SliceRow]:
     """Through the beams' target."""
     parts: list[NDArray[Any]] = [
         *(stack.hu for stack in comparison.scans.values()),
@@ -32,10 +38,10 @@ def planes(comparison: Comparison) -> Iterator[Figure]:
         shown = dict(zip(_NAMES.values(), slices, strict=True))
         differences = {f"{name} - CT": (shown[name] - slices[-1]) * region for name in list(shown)[:2]}
         height_mm, width_mm = np.delete(spacing_mm, axis)
-        yield slices_figure(title, shown, differences, aspect=height_mm / width_mm)
+        yield SliceRow(title, shown, differences, aspect=height_mm / width_mm)
 
 
-def curves(comparison: Comparison) -> Figure:
+def _curves(comparison: ScoredScans) -> Figure:
     figure = Figure(figsize=(13, 7), layout="constrained")
     mosaic = figure.subplot_mosaic("AAADDD;HHBBFF")
     charts = dict(
@@ -54,7 +60,7 @@ def curves(comparison: Comparison) -> Figure:
     for name, error_mm in comparison.thickness_errors_mm.items():
         charts["beams"].plot(GANTRY_DEGREES, error_mm.mean(0))
         centres = (FREQUENCY_EDGES_PER_MM[1:] + FREQUENCY_EDGES_PER_MM[:-1]) / 2
-        charts["frequency"].plot(centres, comparison.figures[name]["frequency_error_hu2"])
+        charts["frequency"].plot(centres, comparison.scores[name].frequency_error_hu2)
     charts["across"].set(title="Profile, right to left", xlabel="mm from the point", ylabel="HU")
     charts["down"].set(title="Profile, front to back", xlabel="mm from the point", ylabel="HU")
     charts["histogram"].set(title="Histogram", xlabel="HU", ylabel="voxels", yscale="symlog")

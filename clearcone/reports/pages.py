@@ -6,11 +6,12 @@ from pathlib import Path
 import jinja2
 
 from clearcone import __version__
+from clearcone.reports.pictures import png
 
 
 def render(template: str, **values: object) -> str:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")), autoescape=True
     )
-    environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
+    environment.filters["png_base64"] = lambda picture: base64.b64encode(png(picture)).decode()
     return environment.get_template(template).render(version=__version__, **values)

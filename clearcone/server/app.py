@@ -1,4 +1,4 @@
-"""ClearCone as a MONAI Label app. `--conf device NAME` and `--conf models FOLDER` configure it."""
+"""ClearCone as a MONAI Label app. `--conf` takes `device NAME`, `models FOLDER` and `site FILE`."""
 
 import os
 from pathlib import Path
@@ -9,13 +9,14 @@ from monailabel.interfaces.app import MONAILabelApp
 
 from clearcone import __version__
 from clearcone.compute.allocator import share_one_heap
-from clearcone.operations.tasks import TASKS
+from clearcone.formats.site import Site
 from clearcone.scratch import clear_abandoned
 from clearcone.server import routes, studies
 from clearcone.server.guard import Guard
 from clearcone.server.infer_tasks import ClearConeTask
 from clearcone.server.logs import keep_patients_out
 from clearcone.server.service import Service
+from clearcone.server.tasks import TASKS
 from clearcone.server.training_task import TrainingTask
 
 _TRAINED_KINDS = ("shading", "fgdm", "stylenet", "fgdm-paper")
@@ -28,7 +29,11 @@ class ClearConeApp(MONAILabelApp):
         share_one_heap()
         own_models = Path(conf.get("models", Path(app_dir, "model"))).resolve()
         self.service = Service(
-            own_models, conf.get("device", "auto"), settings.MONAI_LABEL_SESSION_EXPIRY, self.datastore
+            own_models,
+            conf.get("device", "auto"),
+            Site.of(conf.get("site")),
+            settings.MONAI_LABEL_SESSION_EXPIRY,
+            self.datastore,
         )
         settings.MONAI_LABEL_SESSIONS = False  # its own would keep uploads on disk
         settings.MONAI_LABEL_DATASTORE_FILE_EXT = [*settings.MONAI_LABEL_DATASTORE_FILE_EXT, "*.mha"]

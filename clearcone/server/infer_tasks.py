@@ -6,14 +6,12 @@ from typing import Any
 
 from monailabel.interfaces.tasks.infer_v2 import InferTask
 
-from clearcone.registration.register import Method
-from clearcone.operations.tasks import TASKS
 from clearcone.errors import InputError
-from clearcone.synthesis.model import load_model
-from clearcone.server.assessments import AssessmentParameters
-from clearcone.server.parameters import parameters_of
+from clearcone.server.parameters import parameters_of, task_parameters
 from clearcone.server.service import Service
+from clearcone.server.tasks import TASKS
 from clearcone.server.transfer import read_contained
+from clearcone.synthesis.model import load_model
 
 
 class ClearConeTask(InferTask):
@@ -47,9 +45,8 @@ class ClearConeTask(InferTask):
 
     def _describe(self) -> dict[str, Any]:
         if self._name in TASKS:
-            parameters = AssessmentParameters.model_json_schema()["properties"]
-            parameters["registration"] = {"type": "string", "default": Method.DEFORMABLE, "choices": list(Method)}
-            return {"description": TASKS[self._name].__doc__, "parameters": parameters}
+            description = str(TASKS[self._name].__doc__).partition("\n")[0]
+            return {"description": description, "parameters": task_parameters(self._service.site)}
         bundle = self._service.bundle(self._name)
         model = load_model(bundle.folder, "cpu")  # only the inference thread touches the GPU
         description = bundle.metadata().get("description", "")

@@ -1,14 +1,16 @@
-"""The parameters of a translation request."""
+"""The parameters of a request: a translation's, and beside them those of the physicist's tasks."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, TypeVar
 
-from clearcone.errors import InputError
+from pydantic import Field
+
+from clearcone.config import described, parsed
+from clearcone.formats.site import Site
+from clearcone.records.registration import Method
+from clearcone.settings import Settings
 from clearcone.synthesis.model import Model
 from clearcone.synthesis.translation import Output
-from clearcone.settings import Settings, describe_settings
-from clearcone.formats.suffixes import SINGLE_FILE_SUFFIXES
 
 # MONAI Label and its clients add these. Any other unknown name is more likely a typing error.
 _MONAI_LABEL_NAMES = frozenset({
@@ -17,61 +19,57 @@ _MONAI_LABEL_NAMES = frozenset({
 })  # fmt: skip
 
 
+class Parameters(Settings):
+    style_from: str | None = Field(
+        default="", description="The session or stored study of a CT whose style to take. It overrides style."
+    )
+    hu_offset: float | None = Field(default=None, description="What was added to HU when the scan was stored.")
+    output: Output = Field(default=Output.SCT, description="What to return.")
+    result_extension: Literal[".nii.gz", ".nii", ".nrrd", ".mha"] = Field(
+        default=".nrrd", description="The format of a whole volume."
+    )
+
+    @property
+    def settings(self) -> Settings:
+        return Settings(**{name: getattr(self, name) for name in Settings.model_fields})
+
+
+class TaskParameters(Parameters):
+    ct: str = Field(default="", description="The planning CT's session or stored study.")
+    labels: str = Field(default="", description="The session or stored study of a label map on the planning CT.")
+    registration: Method = Field(default=Method.DEFORMABLE, description="How to register the planning CT.")
+    same_patient: bool = Field(default=False, description="The scans are one patient's, although their IDs differ.")
+    point_mm: tuple[float, float, float] | None = Field(default=None, description="The beams' target, in LPS.")
+    density_table: str = Field(default="", description="The text of a CSV file of HU and relative density.")
+    tolerances: dict[str, float] = Field(default={}, description="Those that differ from the site's.")
+    identity: dict[str, str] = Field(default={}, description="DICOM attributes for export, by keyword.")
+    square_grid: bool | None = Field(default=None, description="Export on a plain axial grid with square pixels.")
+    headers: dict[Literal["cbct", "ct"], dict[str, str]] = Field(
+        default={}, description="For scans that were not sent as DICOM: their DICOM attributes, by keyword."
+    )
+
+
+AnyParameters = TypeVar("AnyParameters", bound=Parameters)
+
+
+def from_request(kind: type[AnyParameters], given: Mapping[str, Any]) -> AnyParameters:
+    return parsed(
+        kind, {name: value for name, value in given.items() if name not in {*_MONAI_LABEL_NAMES, "style_code"}}
+    )
+
+
 def parameters_of(model: Model) -> dict[str, dict[str, Any]]:
     """The parameters that change this model's result."""
-    unheeded = set(describe_settings()) - set(model.setting_names) | (set() if model.styles else {"style_from"})
-    parameters = {name: about for name, about in describe_parameters().items() if name not in unheeded}
+    unheeded = set(Settings.model_fields) - set(model.setting_names) | (set() if model.styles else {"style_from"})
+    parameters = {name: about for name, about in described(Parameters).items() if name not in unheeded}
+    if "shading" in parameters:
+        parameters["shading"]["default"] = model.corrects_shading(None)
     if model.styles:
         parameters["style"] |= {"choices": model.styles, "default": model.styles[0]}
     return parameters
 
 
-def describe_parameters() -> dict[str, dict[str, Any]]:
-    return describe_settings() | {
-        "style_from": {
-            "type": "string",
-            "default": "",
-            "description": "The session or stored study of a CT whose style to take. It overrides style.",
-        },
-        "hu_offset": {
-            "type": "number",
-            "default": None,
-            "description": "What was added to HU when the scan was stored.",
-        },
-        "output": {"type": "string", "default": Output.SCT, "choices": list(Output), "description": "What to return."},
-        "result_extension": {
-            "type": "string",
-            "default": ".nrrd",
-            "choices": list(SINGLE_FILE_SUFFIXES),
-            "description": "The format of a whole volume.",
-        },
-    }
-
-
-@dataclass(frozen=True)
-class Parameters:
-    settings: Settings
-    hu_offset: float | None
-    output: Output
-    result_extension: str
-    style_from: str
-
-    @classmethod
-    def parse(cls, given: Mapping[str, Any]) -> "Parameters":
-        known = describe_parameters()
-        if unknown := sorted(set(given) - set(known) - _MONAI_LABEL_NAMES):
-            raise InputError(f"Unknown parameter {unknown[0]!r}. Choose from: {', '.join(known)}.")
-        values = {name: given.get(name, about["default"]) for name, about in known.items()}
-        for name, about in known.items():
-            if "choices" in about and values[name] not in about["choices"]:
-                raise InputError(f"{name} must be one of {', '.join(about['choices'])}, not {values[name]!r}.")
-        if type(values["hu_offset"]) not in (int, float, type(None)):
-            raise InputError(f"hu_offset must be a number, not {values['hu_offset']!r}.")
-        settings = Settings(**{name: values[name] for name in describe_settings()})
-        return cls(
-            settings,
-            values["hu_offset"],
-            Output(values["output"]),
-            values["result_extension"],
-            str(values["style_from"] or ""),
-        )
+def task_parameters(site: Site) -> dict[str, dict[str, Any]]:
+    parameters = {name: about for name, about in described(TaskParameters).items() if name not in described(Parameters)}
+    parameters["tolerances"]["default"] = site.tolerances.model_dump()
+    return parameters

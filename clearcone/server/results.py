@@ -4,14 +4,19 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from clearcone.errors import explain
-from clearcone.operations.translate import SHADING_SHARE_OF_WORK
-from clearcone.synthesis.translation import Translation
+from clearcone.errors import explained
 from clearcone.server.worker import Job
+from clearcone.synthesis.translation import SURVEY_SHARE_OF_WORK, Translation
+
+
+def error_fields(error: BaseException) -> dict[str, str]:
+    """For a client with controls of its own: the error's kind, and its text without the command's options."""
+    known = explained(error)
+    return {"code": known.code, "cause": known.cause}
 
 
 @dataclass(frozen=True)
-class Result:
+class Reply:
     about: dict[str, Any]
     suffix: str
     content: Callable[[], bytes]  # called by whoever downloads it, so that packing holds up no preview
@@ -22,18 +27,20 @@ class VolumeJob:
     """Work on a whole volume, which begins once its shading is known."""
 
     shading: Job[Translation]
-    work: Job[Result]
+    work: Job[Reply]
 
-    def result(self) -> Result:
+    def result(self) -> Reply:
         """Waits for it."""
         return self.work.future.result()
 
     def status(self) -> dict[str, Any]:
         state = self.work.state
+        failure = self.work.future.exception() if state == "failed" else None
         return {
             "state": state,
-            "progress": SHADING_SHARE_OF_WORK * self.shading.share_done
-            + (1 - SHADING_SHARE_OF_WORK) * self.work.share_done,
-            "error": explain(error) if state == "failed" and (error := self.work.future.exception()) else None,
+            "progress": SURVEY_SHARE_OF_WORK * self.shading.share_done
+            + (1 - SURVEY_SHARE_OF_WORK) * self.work.share_done,
+            "error": str(explained(failure)) if failure else None,
+            **(error_fields(failure) if failure else {"code": None, "cause": None}),
             "result": self.result().about if state == "done" else None,
         }

@@ -13,11 +13,11 @@ from monailabel.interfaces.utils.app import app_instance
 from pydantic import BaseModel, ConfigDict, StrictInt
 from requests_toolbelt import MultipartEncoder
 
-from clearcone.errors import InputError, NotFoundError
+from clearcone.errors import Code, InputError
+from clearcone.operations.options import DEFAULT_MODEL
 from clearcone.server.parameters import Parameters
-from clearcone.server.results import Result
+from clearcone.server.results import Reply
 from clearcone.server.routing import json_object, router_for, service
-from clearcone.server.service import DEFAULT_MODEL
 from clearcone.server.session import Session
 from clearcone.server.transfer import read_upload
 
@@ -66,9 +66,9 @@ def infer(
 @router.put("/session/")
 def upload(files: list[UploadFile], series: str | None = None, shading: bool = True) -> dict[str, Any]:
     """Keep a volume for later requests, and start on its shading. `series` chooses among DICOM series."""
-    session = service().open(*read_upload(files, series))
+    session = service().open(read_upload(files, series))
     if shading:
-        session.prepare(service().bundle(DEFAULT_MODEL), Parameters.parse({}))
+        session.prepare(service().bundle(DEFAULT_MODEL), Parameters())
     return {"session_id": service().sessions.add(session), "session_info": session.describe()}
 
 
@@ -86,11 +86,11 @@ def close_session(session_id: str) -> dict[str, Any]:
 def preview(session_id: str, request: PreviewRequest) -> Response:
     """Some slices as little-endian int16. `X-Shape` is their (k, j, i) shape, and `X-Scale` how the scan was read."""
     bundle = service().bundle(request.model)
-    parameters = service().parameters(bundle, request.model_extra or {})
+    parameters = service().parameters(Parameters, bundle, request.model_extra or {})
     voxels, scale = service().sessions.get(session_id).preview(bundle, parameters, request.slices)
     headers = {
         "X-Shape": ",".join(map(str, voxels.shape)),
-        "X-Scale": json.dumps({"hu_offset": scale.air - scale.result_air, "notes": scale.notes}),
+        "X-Scale": json.dumps({"hu_offset": scale.hu_offset, "notes": scale.notes}),
     }
     return Response(voxels.astype("<i2", copy=False).tobytes(), media_type=_BYTES, headers=headers)
 
@@ -131,7 +131,7 @@ def start_training(model: str, params: Annotated[dict[str, Any] | None, Body()] 
     """MONAI Label's own, but a bad request is refused now and not in the training process' log."""
     trainers = app_instance().trainers
     if model not in trainers:
-        raise NotFoundError(f"Cannot train {model!r}. Choose from: {', '.join(trainers)}.")
+        raise InputError(f"Cannot train {model!r}. Choose from: {', '.join(trainers)}.", Code.NOT_FOUND)
     trainers[model].check(params or {})
     return train.run_model(model, (params or {}) | {"model": model}, run_sync)
 
@@ -140,12 +140,12 @@ def _session_of(session_id: str, file: UploadFile | None, image: str) -> Session
     if session_id:
         return service().sessions.get(session_id)
     if file:
-        return service().open(*read_upload([file]))
+        return service().open(read_upload([file]))
     if image:
         return service().open_study(image)
     raise InputError("Send a file, a session_id, or as image the name of a stored study.")
 
 
-def _download(result: Result) -> Response:
+def _download(result: Reply) -> Response:
     disposition = f'attachment; filename="result{result.suffix}"'
     return Response(result.content(), media_type=_BYTES, headers={"Content-Disposition": disposition})

@@ -8,13 +8,17 @@ from http import HTTPStatus
 from typing import Any
 
 from fastapi import APIRouter, Depends, HTTPException, Request, Response
+from fastapi.responses import JSONResponse
 from fastapi.routing import APIRoute
 from monailabel.endpoints.user.auth import RBAC
 from monailabel.interfaces.exception import ImageNotFoundException, LabelNotFoundException
 from monailabel.interfaces.utils.app import app_instance
 
-from clearcone.errors import InputError, NotFoundError, explain
+from clearcone.errors import Code, InputError, explained
+from clearcone.server.results import error_fields
 from clearcone.server.service import Service
+
+_STATUS_BY_CODE = {Code.NOT_FOUND: HTTPStatus.NOT_FOUND, Code.OUT_OF_MEMORY: HTTPStatus.SERVICE_UNAVAILABLE}
 
 
 class _ExplainingRoute(APIRoute):
@@ -26,19 +30,21 @@ class _ExplainingRoute(APIRoute):
         async def answer(request: Request) -> Response:
             try:
                 return await handle(request)
-            except InputError as error:
-                status = HTTPStatus.NOT_FOUND if isinstance(error, NotFoundError) else HTTPStatus.BAD_REQUEST
-                raise HTTPException(status, str(error)) from error
-            except (ImageNotFoundException, LabelNotFoundException) as error:
-                raise HTTPException(HTTPStatus.NOT_FOUND, "There is no such stored study or label.") from error
+            except (InputError, MemoryError) as error:
+                return _refusal(explained(error))
+            except (ImageNotFoundException, LabelNotFoundException):
+                return _refusal(InputError("There is no such stored study or label.", Code.NOT_FOUND))
             except json.JSONDecodeError as error:
-                raise HTTPException(HTTPStatus.BAD_REQUEST, f"A field holds no valid JSON: {error}.") from error
-            except MemoryError as error:
-                raise HTTPException(HTTPStatus.SERVICE_UNAVAILABLE, explain(error)) from error
+                return _refusal(InputError(f"A field holds no valid JSON: {error}."))
             except CancelledError as error:
                 raise HTTPException(HTTPStatus.CONFLICT, "The work was cancelled.") from error
 
         return answer
+
+
+def _refusal(error: InputError) -> Response:
+    status = _STATUS_BY_CODE.get(error.code, HTTPStatus.BAD_REQUEST)
+    return JSONResponse({"detail": str(error), **error_fields(error)}, status)
 
 
 def router_for(role: str) -> APIRouter:

@@ -2,28 +2,28 @@
 
 import secrets
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-import SimpleITK as sitk
 from cachetools import LRUCache
 from numpy.typing import NDArray
 
-from clearcone.synthesis.translated_cbct import Patient
-from clearcone.errors import InputError, NotFoundError
-from clearcone.synthesis.model import load_model
-from clearcone.synthesis.style import style_code
-from clearcone.synthesis.translation import Translation
+from clearcone.errors import Code, InputError
 from clearcone.progress import Progress
-from clearcone.server.assessments import Assessment, Desk
-from clearcone.server.parameters import Parameters
-from clearcone.server.results import Result, VolumeJob
-from clearcone.server.transfer import encode
-from clearcone.server.worker import Job, Priority, Worker
-from clearcone.translators.bundles import Bundle
 from clearcone.records.geometry import AxialView
 from clearcone.records.intensity import Scale
+from clearcone.records.scan import Scan
+from clearcone.server.parameters import Parameters
+from clearcone.server.results import Reply, VolumeJob
+from clearcone.server.tasks import Task
+from clearcone.server.transfer import encode
+from clearcone.server.worker import Job, Priority, Worker
+from clearcone.synthesis.model import load_model
+from clearcone.synthesis.style import style_code
+from clearcone.synthesis.translated_cbct import TranslatedCbct
+from clearcone.synthesis.translation import Translation
+from clearcone.translators.bundles import Bundle
 
 MOST_JOBS_PER_SESSION = 4
 _KEPT_TRANSLATIONS = 4
@@ -31,9 +31,9 @@ _MOST_URGENT_SLICES = 8  # a request for more is no preview, and waits its turn
 
 
 class Session:
-    def __init__(self, image: sitk.Image, identity: Mapping[str, str], worker: Worker, device: str) -> None:
-        self.view, self._identity = AxialView(image), identity
-        self._desk: Desk | None = None
+    def __init__(self, scan: Scan, worker: Worker, device: str) -> None:
+        self.scan, self.view = scan, AxialView(scan.image)
+        self._translated: TranslatedCbct | None = None  # it keeps the last registration for later tasks
         self._worker, self._device = worker, device
         self._translations: LRUCache[object, Job[Translation]] = LRUCache(_KEPT_TRANSLATIONS)
         self._style_codes: dict[Bundle, tuple[float, ...]] = {}
@@ -46,14 +46,15 @@ class Session:
 
     def prepare(self, bundle: Bundle, parameters: Parameters) -> Job[Translation]:
         """Start on the part that the sliders do not affect, unless it is there already."""
-        shading, hu_offset = parameters.settings.shading, parameters.hu_offset
+        shading, hu_offset = parameters.shading, parameters.hu_offset
+        shading = bundle.stages().shading if shading is None else shading  # so that both spellings share the work
         key = (bundle, shading, hu_offset)
         with self._lock:
             if key not in self._translations or self._translations[key].state == "failed":
                 self._translations[key] = self._worker.submit(
                     Priority.SHADING,
                     lambda progress: Translation(
-                        self.view.image,
+                        self.scan,
                         load_model(bundle.folder, self._device),
                         shading=shading,
                         hu_offset=hu_offset,
@@ -67,7 +68,7 @@ class Session:
         """The style of this volume, if it is a CT."""
         if bundle not in self._style_codes:
             job = self._worker.submit(
-                Priority.SHADING, lambda _: style_code(self.view.image, load_model(bundle.folder, self._device))
+                Priority.SHADING, lambda _: style_code(self.scan, load_model(bundle.folder, self._device))
             )
             self._style_codes[bundle] = job.future.result()
         return self._style_codes[bundle]
@@ -88,30 +89,31 @@ class Session:
         return self.view.stored(job.future.result()), translation.scan.scale
 
     def translate(self, bundle: Bundle, parameters: Parameters) -> VolumeJob:
-        def work(translation: Translation, progress: Progress) -> Result:
+        def work(translation: Translation, progress: Progress) -> Reply:
             image, suffix = (
                 translation.volume(parameters.settings, parameters.output, progress),
                 parameters.result_extension,
             )
             about = {
                 "model": translation.model.name,
-                **parameters.settings.described(),
+                **parameters.settings.model_dump(),
+                "shading": translation.model.corrects_shading(parameters.shading),
                 "notes": translation.scan.scale.notes,
             }
-            return Result(about, suffix, lambda: encode(image, suffix))
+            return Reply(about, suffix, lambda: encode(image, suffix))
 
         return self._after_shading(bundle, parameters, work)
 
-    def assess(self, bundle: Bundle, parameters: Parameters, assessment: Assessment) -> VolumeJob:
-        def work(translation: Translation, progress: Progress) -> Result:
-            if not self._desk or self._desk.patient.translation is not translation:
-                self._desk = Desk(Patient(translation), self._identity)
-            return self._desk.run(assessment, progress)
+    def run(self, bundle: Bundle, parameters: Parameters, task: Task) -> VolumeJob:
+        def work(translation: Translation, progress: Progress) -> Reply:
+            if not self._translated or self._translated.translation is not translation:
+                self._translated = TranslatedCbct(translation)
+            return task.run(self._translated, progress)
 
         return self._after_shading(bundle, parameters, work)
 
     def _after_shading(
-        self, bundle: Bundle, parameters: Parameters, work: Callable[[Translation, Progress], Result]
+        self, bundle: Bundle, parameters: Parameters, work: Callable[[Translation, Progress], Reply]
     ) -> VolumeJob:
         shading = self.prepare(bundle, parameters)  # more urgent, so it is done before the work starts
         return VolumeJob(
@@ -129,7 +131,7 @@ class Session:
 
     def job(self, job_id: str) -> VolumeJob:
         if not (job := self._jobs.get(job_id)):
-            raise NotFoundError("There is no such job in this session.")
+            raise InputError("There is no such job in this session.", Code.NOT_FOUND)
         return job
 
     def close(self) -> None:

@@ -6,7 +6,7 @@ import threading
 
 from cachetools import TTLCache
 
-from clearcone.errors import NotFoundError
+from clearcone.errors import Code, InputError
 from clearcone.server.session import Session
 
 MOST_SESSIONS = 16
@@ -52,7 +52,7 @@ class Sessions:
     def get(self, session_id: str) -> Session:
         with self._lock:
             if not (session := self._sessions.get(session_id)):
-                raise NotFoundError("The session is unknown or has expired. Upload the volume again.")
+                raise InputError("The session is unknown or has expired. Upload the volume again.", Code.NOT_FOUND)
             self._sessions[session_id] = session  # starts its idle time anew
             return session
 

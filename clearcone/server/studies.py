@@ -11,10 +11,10 @@ from monailabel.config import settings
 from monailabel.endpoints import datastore as datastore_routes
 from monailabel.interfaces.utils.app import app_instance
 
-from clearcone.errors import InputError, NotFoundError
+from clearcone.errors import Code, InputError
+from clearcone.formats.suffixes import SINGLE_FILE_SUFFIXES, image_suffix
 from clearcone.server.routing import json_object, router_for
 from clearcone.server.transfer import on_disk, read_contained
-from clearcone.formats.suffixes import SINGLE_FILE_SUFFIXES, image_suffix
 
 MOST_STUDIES = 10_000
 _NAME = re.compile(r"\w[\w .,()+-]{0,63}")
@@ -45,7 +45,7 @@ def store_label(
     """Keep a result beside its study."""
     datastore = app_instance().datastore()
     if image not in datastore.list_images():
-        raise NotFoundError("There is no such stored study.")
+        raise InputError("There is no such stored study.", Code.NOT_FOUND)
     with _checked(label) as path:
         stored = datastore.save_label(image, path, _usable(tag or "final"), json_object(params))
     return {"image": image, "label": stored}

@@ -1,36 +1,33 @@
 """Training on the studies folder as a MONAI Label task. MONAI Label runs it in a process of its own."""
 
 import logging
-import re
 import shutil
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from monailabel.interfaces.datastore import Datastore
 from monailabel.interfaces.tasks.train import TrainTask
+from pydantic import Field
 
-from clearcone.operations.tasks import TASKS
-from clearcone.config import updated
+from clearcone.config import Checked, updated
 from clearcone.errors import InputError
 from clearcone.server.service import Service
+from clearcone.server.tasks import TASKS
 from clearcone.training.config import TrainingConfig, load_config
 from clearcone.training.loop import format_row
-from clearcone.training.prepare import prepare
+from clearcone.training.prepare import write_cache
 from clearcone.training.run import train
 from clearcone.training.sources import find_sources
 
-_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 _MONAI_LABEL_NAMES = ("client_id", "gpus", "local_rank", "model")
 _RESULTS_FOLDER = "labels"  # where MONAI Label stores what clients save
 
 logger = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Request:
-    name: str
+class _Request(Checked):
+    name: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$")
     init: str  # empty starts from random weights
     shading: str = "shading"
     minutes: float = 60.0
@@ -44,14 +41,12 @@ class TrainingTask(TrainTask):
         self._service, self._preset, self._studies = service, preset, studies
 
     def config(self) -> dict[str, Any]:
-        return vars(self._defaults())
+        return self._defaults().model_dump()
 
     def check(self, given: Mapping[str, Any]) -> tuple[_Request, TrainingConfig]:
         request = updated(
             self._defaults(), {key: value for key, value in given.items() if key not in _MONAI_LABEL_NAMES}
         )
-        if not _NAME.fullmatch(request.name):
-            raise InputError(f"name must be up to 64 letters, digits, - or _, not {request.name!r}.")
         if request.name in (*self._service.bundles(), *TASKS):
             raise InputError(f"There is a task {request.name!r} already. Choose another name.")
         for name in filter(None, (request.init, request.shading)):
@@ -83,7 +78,9 @@ class TrainingTask(TrainTask):
         """What is said here goes to the log, so it names no scan."""
         sources = find_sources(self._studies, "ct", by_centre=by_centre)
         try:
-            left_out = prepare([source for source in sources if source.scan.path.parts[0] != _RESULTS_FOLDER], cache)
+            left_out = write_cache(
+                [source for source in sources if source.scan.path.parts[0] != _RESULTS_FOLDER], cache
+            )
         except InputError:
             raise InputError("The studies folder holds no CT to train on. `clearcone prepare` says why.") from None
         logger.info("Left out %d scans that are not usable CT", len(left_out))

@@ -6,25 +6,24 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-import SimpleITK as sitk
 from fastapi import UploadFile
 
 from clearcone.errors import InputError
-from clearcone.scratch import scratch_folder
-from clearcone.formats.dicom.identity import read_identity
+from clearcone.formats.reading import read_scan
 from clearcone.formats.suffixes import SINGLE_FILE_SUFFIXES, image_suffix
-from clearcone.formats.reading import read_volume
 from clearcone.formats.writing import write_volume
+from clearcone.records.scan import Scan
+from clearcone.scratch import scratch_folder
 
 _HEADER_BYTES = _COPIED_BYTES = 2**20
 _HEADER_END = {".nrrd": re.compile(rb"\n\r?\n"), ".mha": re.compile(rb"\nElementDataFile *= *LOCAL\r?\n")}
 _OTHER_FILE = re.compile(rb"data\s*file", re.IGNORECASE)
 
 
-def read_upload(files: Sequence[UploadFile], series: str | None = None) -> tuple[sitk.Image, dict[str, str]]:
-    """One image file, or a DICOM series' files, with its identity."""
+def read_upload(files: Sequence[UploadFile], series: str | None = None) -> Scan:
+    """One image file, or a DICOM series' files."""
     with on_disk(files) as path:
-        return read_contained(path, series), read_identity(path, series)
+        return read_contained(path, series)
 
 
 @contextmanager
@@ -39,14 +38,14 @@ def on_disk(files: Sequence[UploadFile]) -> Iterator[Path]:
         yield path if len(files) == 1 else folder
 
 
-def read_contained(path: Path, series: str | None = None) -> sitk.Image:
+def read_contained(path: Path, series: str | None = None) -> Scan:
     """Read a file that a client supplied. NRRD and MetaImage headers could name any file on the server."""
     suffix = image_suffix(path)
     if suffix and (
         suffix not in SINGLE_FILE_SUFFIXES or (suffix in _HEADER_END and not _holds_its_voxels(path, suffix))
     ):
         raise InputError("The file must hold its own voxels: its header is damaged or points to another file.")
-    return read_volume(path, series=series)
+    return read_scan(path, series=series)
 
 
 def _holds_its_voxels(path: Path, suffix: str) -> bool:
@@ -56,7 +55,7 @@ def _holds_its_voxels(path: Path, suffix: str) -> bool:
     return end is not None and not _OTHER_FILE.search(start, 0, end.start())
 
 
-def encode(image: sitk.Image, suffix: str) -> bytes:
+def encode(image: Scan, suffix: str) -> bytes:
     with scratch_folder() as folder:
         path = folder / f"sct{suffix}"
         write_volume(image, path)

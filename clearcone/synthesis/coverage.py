@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage, optimize
 
+from clearcone.records.masks import Mask
 from clearcone.synthesis.stack import Hu, Stack
 from clearcone.units import AIR_HU
-from clearcone.records.masks import Mask
 
 RIM_MM = 10.0
 _TISSUE_FROM_HU = -650  # a CBCT's rim can be very dark

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from clearcone.synthesis.stack import Hu, Stack
 from clearcone.records.masks import box_around
+from clearcone.synthesis.stack import Hu, Stack
 
 _NEAR_MM, _FAR_MM = 3.0, 15.0
 _FLOOR_HU = 15.0

@@ -6,12 +6,13 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
-from clearcone.synthesis.translated_cbct import Patient, PlanningCT
-from clearcone.registration.resampling import moved
-from clearcone.synthesis.stack import Stack
-from clearcone.units import AIR_HU, TISSUE_FROM_HU
 from clearcone.records.geometry import AxialView, as_volume
 from clearcone.records.masks import box_around
+from clearcone.registration.resampling import moved
+from clearcone.synthesis.registered_ct import RegisteredCt
+from clearcone.synthesis.stack import Stack
+from clearcone.synthesis.translated_cbct import TranslatedCbct
+from clearcone.units import AIR_HU, TISSUE_FROM_HU
 
 _SEAM_MM = 6.0
 _MOST_GROWTH_MM, _BEYOND_ENDS_MM, _SURVEY_MM = 250.0, 30.0, 6.0
@@ -25,14 +26,14 @@ class Origin(IntEnum):
     BADLY_SEEN = 4  # synthetic, as there is no CT here
 
 
-def fill(patient: Patient, sct: Stack, ct: PlanningCT) -> tuple[sitk.Image, sitk.Image]:
+def fill(cbct: TranslatedCbct, sct: Stack, ct: RegisteredCt) -> tuple[sitk.Image, sitk.Image]:
     """The filled volume, and the `Origin` of each voxel. The CBCT's grid grows to hold the CT's body and couch."""
-    image = as_volume(patient.image(sct.hu))
+    image = as_volume(cbct.image(sct.hu))
     before, after = _growth(image, ct)
     view = AxialView(sitk.ConstantPad(image, before, after, AIR_HU))
-    coverage = patient.coverage
+    coverage = cbct.coverage
     seen, well_seen = (
-        AxialView(sitk.ConstantPad(as_volume(patient.view.to_image(mask.astype(np.uint8))), before, after)).voxels > 0
+        AxialView(sitk.ConstantPad(as_volume(cbct.view.to_image(mask.astype(np.uint8))), before, after)).voxels > 0
         for mask in (coverage.seen, coverage.well_seen)
     )
     planned = AxialView(moved(ct.original, view.image, ct.registration.transform)).voxels.copy()
@@ -50,7 +51,7 @@ def fill(patient: Patient, sct: Stack, ct: PlanningCT) -> tuple[sitk.Image, sitk
     return view.to_image(np.rint(hu).astype(np.int16)), view.to_image(origin)
 
 
-def _growth(image: sitk.Image, ct: PlanningCT) -> tuple[list[int], list[int]]:
+def _growth(image: sitk.Image, ct: RegisteredCt) -> tuple[list[int], list[int]]:
     """Voxels to add before and after, along each of the image's axes, found on a coarse survey of the CT."""
     spacing_mm, size = np.array(image.GetSpacing()), np.array(image.GetSize())
     most_mm = np.where(np.arange(3) == AxialView(image).slice_axis, _BEYOND_ENDS_MM, _MOST_GROWTH_MM)

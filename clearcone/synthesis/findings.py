@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from clearcone.synthesis.coverage import RIM_MM
-from clearcone.synthesis.translated_cbct import Patient
-from clearcone.synthesis.stack import Hu, Stack, mean
 from clearcone.records.masks import Mask, box_around, window_px
+from clearcone.synthesis.coverage import RIM_MM
+from clearcone.synthesis.stack import Hu, Stack, mean
+from clearcone.synthesis.translated_cbct import TranslatedCbct
 
 _BAND_MM, _HALO_MM = (2.0, 8.0), 15.0
 _LEAST_CONTRAST_HU, _LEAST_CONTRAST_SIGMAS, _LOST_BELOW_SHARE = 60.0, 6.0, 0.35
@@ -30,19 +30,19 @@ class Finding:
         )
 
 
-def find(patient: Patient, sct: Stack) -> list[Finding]:
-    return [*_coverage(patient), *_unfamiliar(patient.cbct, sct), *_metal(patient, sct), *_changes(patient, sct)]
+def find(cbct: TranslatedCbct, sct: Stack) -> list[Finding]:
+    return [*_coverage(cbct), *_unfamiliar(cbct.measured, sct), *_metal(cbct, sct), *_changes(cbct, sct)]
 
 
-def _coverage(patient: Patient) -> list[Finding]:
-    coverage, findings = patient.coverage, []
+def _coverage(cbct: TranslatedCbct) -> list[Finding]:
+    coverage, findings = cbct.coverage, []
     if coverage.cut_share:
         text = (
             f"The field of view cuts the body along {coverage.cut_share:.0%} of its edge. "
             f"Tissue is missing beyond it, and the outer {RIM_MM:g} mm are unreliable."
         )
         findings.append(Finding("cut", text))
-    if weak := len(patient.translation.scan.occupied) - coverage.sound_slices.sum():
+    if weak := len(cbct.translation.scan.occupied) - coverage.sound_slices.sum():
         findings.append(Finding("ends", f"{weak} slices at the ends are only partly exposed."))
     return findings
 
@@ -71,12 +71,12 @@ def _unfamiliar(cbct: Stack, sct: Stack) -> list[Finding]:
     ]
 
 
-def _metal(patient: Patient, sct: Stack) -> list[Finding]:
-    scan, metal = patient.translation.scan, np.zeros(sct.hu.shape, bool)
+def _metal(cbct: TranslatedCbct, sct: Stack) -> list[Finding]:
+    scan, metal = cbct.translation.scan, np.zeros(sct.hu.shape, bool)
     for number in scan.occupied:
-        if found := scan.batch([number]).metal[0]:
+        if found := scan.slices([number]).metal[0]:
             metal[number][scan.box].flat[found.measured.places.cpu().numpy()] = True
-    places = _places(patient, metal & sct.body & patient.coverage.well_seen, patient.cbct.hu, _SMALLEST_METAL_MM3)
+    places = _places(cbct, metal & sct.body & cbct.coverage.well_seen, cbct.measured.hu, _SMALLEST_METAL_MM3)
     return [
         Finding(
             "metal", f"Metal or a marker of {mm3:.0f} mm³ keeps the CBCT's values. Streaks may remain.", position_mm
@@ -85,14 +85,14 @@ def _metal(patient: Patient, sct: Stack) -> list[Finding]:
     ]
 
 
-def _changes(patient: Patient, sct: Stack) -> list[Finding]:
+def _changes(cbct: TranslatedCbct, sct: Stack) -> list[Finding]:
     """Spots that stand out from their surroundings in one image and not in the other."""
-    trusted = sct.eroded(sct.body & patient.coverage.well_seen, _BAND_MM[1] * 1.5)  # the skin's edge sharpens
+    trusted = sct.eroded(sct.body & cbct.coverage.well_seen, _BAND_MM[1] * 1.5)  # the skin's edge sharpens
     if not trusted.any():
         return []
     box = box_around(trusted, 24)
     before, after = np.zeros((2, *trusted.shape), np.float32)
-    for band, stack in ((before, patient.cbct), (after, sct)):
+    for band, stack in ((before, cbct.measured), (after, sct)):
         band[box] = sct.smoothed(stack.hu[box], _BAND_MM[0]) - sct.smoothed(stack.hu[box], _BAND_MM[1])
     least_hu = max(_LEAST_CONTRAST_HU, _LEAST_CONTRAST_SIGMAS * _deviation((after - before)[trusted]))
     change = np.abs(after - before)
@@ -102,23 +102,23 @@ def _changes(patient: Patient, sct: Stack) -> list[Finding]:
     findings = []
     for kind, has, lacks in (("removed", before, after), ("added", after, before)):
         spots = trusted & (np.abs(has) > least_hu) & (lacks * has < _LOST_BELOW_SHARE * has * has)
-        for mm3, hu, position_mm in _places(patient, spots, has, _SMALLEST_PLACE_MM3):
+        for mm3, hu, position_mm in _places(cbct, spots, has, _SMALLEST_PLACE_MM3):
             findings.append(Finding(kind, f"The sCT {kind} a spot of {mm3:.0f} mm³ and {hu:+.0f} HU.", position_mm))
     return findings
 
 
 def _places(
-    patient: Patient, mask: Mask, values: Hu, smallest_mm3: float
+    cbct: TranslatedCbct, mask: Mask, values: Hu, smallest_mm3: float
 ) -> list[tuple[float, float, tuple[float, ...]]]:
     """The volume, mean value and position of a mask's largest pieces."""
-    voxel_mm3 = patient.view.slice_mm * float(np.prod(patient.view.pixel_mm))
+    voxel_mm3 = cbct.view.slice_mm * float(np.prod(cbct.view.pixel_mm))
     pieces, _ = ndimage.label(mask)
     places = []
     for number, box in enumerate(ndimage.find_objects(pieces), 1):
         piece = pieces[box] == number
         if (mm3 := float(piece.sum() * voxel_mm3)) >= smallest_mm3:
             centre = np.argwhere(piece).mean(0) + [side.start for side in box]
-            places.append((mm3, mean(values[box][piece]), patient.view.position_mm(centre)))
+            places.append((mm3, mean(values[box][piece]), cbct.view.position_mm(centre)))
     return sorted(places, reverse=True)[:_MOST_PLACES]
 
 

@@ -5,8 +5,8 @@ import math
 import torch
 from torch import Tensor
 
-from clearcone.units import CANVAS_PX, WORKING_PIXEL_MM
 from clearcone.records.masks import span
+from clearcone.units import CANVAS_PX, WORKING_PIXEL_MM
 
 _CANVAS_MULTIPLE_PX = 64
 _LANCZOS_LOBES = 3
@@ -43,12 +43,18 @@ class WorkingGrid:
         extents_mm = [count * mm for count, mm in zip(shape_px, pixel_mm, strict=True)]
         self.pixel_mm = max(extents_mm) / size_px if size_px else WORKING_PIXEL_MM
         self.shape_px = tuple(size_px or _canvas_side_px(extent) for extent in extents_mm)
+        self._scan_shape_px, self._scan_pixel_mm = shape_px, pixel_mm
         self._to_canvas, self._to_scan = [], []
         for count, mm, side in zip(shape_px, pixel_mm, self.shape_px, strict=True):
             scan_mm = (torch.arange(count) - count // 2) * mm
             canvas_mm = (torch.arange(side) - side // 2) * self.pixel_mm
             self._to_canvas.append(_Band(_lanczos(canvas_mm, scan_mm, self.pixel_mm, mm), device))
             self._to_scan.append(_Band(_lanczos(scan_mm, canvas_mm, mm, self.pixel_mm), device))
+
+    def scan_index(self, *canvas_index: float) -> list[float]:
+        """Where a row and column of the canvas lie in the field's bounding box."""
+        axes = zip(canvas_index, self.shape_px, self._scan_shape_px, self._scan_pixel_mm, strict=True)
+        return [(index - side // 2) * self.pixel_mm / mm + count // 2 for index, side, count, mm in axes]
 
     def to_canvas(self, slices: Tensor) -> Tensor:
         return self._to_canvas[1].across(self._to_canvas[0].down(slices)).clamp_(min=0)

@@ -9,8 +9,8 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
-from clearcone.translators.filters import enclosed
 from clearcone.records.masks import Mask, widened
+from clearcone.translators.filters import enclosed
 
 _METAL_ATTENUATION = 3.5  # 2500 HU, above any bone
 _MARKER_ATTENUATION = 1.9  # a marker in lung reaches this

@@ -1,38 +1,40 @@
 """A bundle's networks, loaded and ready to run."""
 
-from functools import lru_cache
+import hashlib
+from functools import cached_property, lru_cache
 from pathlib import Path
 
-from clearcone import __version__
-from clearcone.errors import InputError
 from clearcone.compute.device import Network, Runtime
+from clearcone.errors import Code, InputError
 from clearcone.settings import Settings
-from clearcone.translators.bundles import WEIGHTS, Bundle
+from clearcone.translators.bundles import WEIGHTS, Bundle, shipped_bundles
 from clearcone.translators.shading import ShadingNet
 from clearcone.translators.translator import Translator
 
 _KEPT_MODELS = 32
+_HASH_DIGITS = 16
 
 
 class Model:
-    """A translator behind its shading correction. A shading bundle gives shading correction alone."""
+    """A translator, and the shading correction that can go before it. A shading bundle gives that alone."""
 
     def __init__(self, bundle: Bundle, runtime: Runtime) -> None:
         self.bundle, self.runtime = bundle, runtime
-        network = bundle.load_network()
+        self._network = bundle.load_network()
         self.stages = bundle.stages()
-        self.translator = network if isinstance(network, Translator) else None
-        self.run_translator = runtime.accelerate(network) if self.translator else None
-        self.run_shading: Network | None = None
-        if self.stages.shading:
-            shading = bundle.shading().load_network() if self.translator else network
-            if not isinstance(shading, ShadingNet):
-                raise InputError(f"{bundle.shading().folder} is not a shading model.")
-            self.run_shading = runtime.accelerate(shading)
+        self.weights_hash = hashlib.sha256((bundle.folder / WEIGHTS).read_bytes()).hexdigest()[:_HASH_DIGITS]
+        self._run = runtime.accelerate(self._network)
+        self.translator = self._network if isinstance(self._network, Translator) else None
+        self.run_translator = self._run if self.translator else None
 
     @property
     def name(self) -> str:
         return self.bundle.folder.name
+
+    @property
+    def location(self) -> str:
+        """What `load_model` finds it by."""
+        return self.name if self.bundle in shipped_bundles().values() else str(self.bundle.folder)
 
     @property
     def styles(self) -> list[str]:
@@ -41,24 +43,44 @@ class Model:
     @property
     def setting_names(self) -> list[str]:
         """The settings that change this model's result."""
-        return [*(self.translator.setting_names if self.translator else ()), *["shading"] * self.stages.shading]
+        shading = ["shading"] if self.stages.modality == "ct" else []
+        return [*(self.translator.setting_names if self.translator else ()), *shading]
 
-    def derivation(self, settings: Settings) -> str:
-        """How a result was made, in one line."""
-        values = settings.described() | {
-            "style": "of a given CT" if settings.style_code else settings.style or "default"
+    @cached_property
+    def shading_model(self) -> "Model":
+        return load_model(self.bundle.shading().folder, str(self.runtime.device))
+
+    @property
+    def run_shading(self) -> Network:
+        model = self.shading_model if self.translator else self
+        if not isinstance(model._network, ShadingNet):
+            raise InputError(f"{model.bundle.folder} is not a shading model.")
+        return model._run
+
+    def corrects_shading(self, chosen: bool | None) -> bool:
+        return "shading" in self.setting_names and (self.stages.shading if chosen is None else chosen)
+
+    def describe(self, settings: Settings) -> str:
+        """The weights and settings behind a result, in one line."""
+        values = settings.model_dump() | {
+            "style": "of a given CT" if settings.style_code else settings.style or "default",
+            "shading": self.corrects_shading(settings.shading),
         }
+        if values["shading"] and self.translator:
+            values["shading"] = f"True (weights {self.shading_model.weights_hash})"
         chosen = ", ".join(f"{name} {values[name]}" for name in self.setting_names)
-        return f"ClearCone {__version__}, model {self.name}: {chosen}"
+        return f"model {self.name} (weights {self.weights_hash}): {chosen}"
 
     def check(self, settings: Settings) -> None:
         if settings.style and settings.style not in self.styles:
             choices = f"Choose from: {', '.join(self.styles)}." if self.styles else "It has none."
-            raise InputError(f"The model {self.name} has no style {settings.style!r}. {choices}")
+            raise InputError(f"The model {self.name} has no style {settings.style!r}. {choices}", Code.BAD_SETTING)
 
 
-def load_model(model: str | Path = "fgdm", device: str = "auto") -> Model:
+def load_model(model: "str | Path | Model" = "fgdm", device: str = "auto") -> Model:
     """A shipped model by name or a bundle by folder. It is loaded once, and again if its weights are replaced."""
+    if isinstance(model, Model):
+        return model
     bundle = Bundle.find(model)
     weights = bundle.folder / WEIGHTS
     return _load(bundle, Runtime.choose(device), weights.exists() and weights.stat().st_mtime_ns)

@@ -1,10 +1,15 @@
-"""Makes the shading field, which is predicted slice by slice, consistent across slices."""
+"""The shading field of a whole scan. It is predicted slice by slice, and made consistent across slices."""
+
+from dataclasses import dataclass, replace
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from clearcone.settings import Settings
+from clearcone.synthesis.working_scan import Slices
 from clearcone.translators.filters import blur_along_rows
+from clearcone.translators.shading import correct
 
 _MEDIAN_REACH_MM = 6.0
 _SMOOTHING_SIGMA_MM = 5.0
@@ -12,6 +17,18 @@ _FARTHEST_NEIGHBOUR_MM = 10.0
 _PIVOT_ATTENUATION = 0.9
 _TISSUE_ATTENUATION = 0.4
 _AT_ONCE = 128  # windows, each of which the median copies
+
+
+@dataclass(frozen=True)
+class ShadingField:
+    """The stage that corrects the shading."""
+
+    knots: Tensor  # by the slices' ranks
+
+    def __call__(self, slices: Slices, settings: Settings) -> Slices:
+        # Indexing by a list would make a GPU wait for the processor.
+        values, gain = correct(slices.values, torch.stack([self.knots[rank] for rank in slices.ranks]))
+        return replace(slices, values=values, gain=gain)
 
 
 def near_tissue(coarse_cbct: Tensor) -> Tensor:

@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 import SimpleITK as sitk
 import torch
-from matplotlib.figure import Figure
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from clearcone.reports.pictures import SOFT_TISSUE_WINDOW_HU, slices_figure
+from clearcone.records.geometry import AxialView
+from clearcone.records.intensity import Scale, scale_of, to_hu
+from clearcone.records.masks import Mask, body_mask, bounding_box, window_px
+from clearcone.records.pictures import SOFT_TISSUE_WINDOW_HU, SliceRow
+from clearcone.records.scan import Scan
 from clearcone.translators.filters import blur_along_rows
 from clearcone.units import AIR_HU
-from clearcone.records.geometry import AxialView
-from clearcone.records.intensity import scale_of, to_hu
-from clearcone.records.masks import Mask, body_mask, bounding_box, window_px
 
 Hu = NDArray[np.float32]
 
@@ -32,15 +32,19 @@ class Stack:
     slice_mm: float
 
     @classmethod
-    def of(cls, image: sitk.Image, hu_offset: float | None = None) -> "Stack":
-        view = AxialView(image)
-        hu = to_hu(view, scale_of(view, "ct", hu_offset=hu_offset))
-        return cls(np.rint(hu), view.pixel_mm, view.slice_mm)
+    def of(cls, source: Scan | sitk.Image) -> "Stack":
+        scan = Scan.of(source)
+        view = AxialView(scan.image)
+        return cls.of_view(view, scale_of(view, "ct", stated_modality=scan.header.modality))
 
-    def image(self) -> sitk.Image:
+    @classmethod
+    def of_view(cls, view: AxialView, scale: Scale) -> "Stack":
+        return cls(np.rint(to_hu(view, scale)), view.pixel_mm, view.slice_mm)
+
+    def as_scan(self) -> Scan:
         image = sitk.GetImageFromArray(self.hu)
         image.SetSpacing((*self.pixel_mm[::-1], self.slice_mm))
-        return image
+        return Scan(image)
 
     @cached_property
     def body(self) -> Mask:
@@ -74,12 +78,14 @@ class Stack:
         rows, columns = np.ogrid[: self.hu.shape[1], : self.hu.shape[2]]
         return np.hypot((rows - row) * self.pixel_mm[0], (columns - column) * self.pixel_mm[1])
 
-    def picture(self, title: str, before: Hu, after: Hu, window_hu: tuple[int, int] = SOFT_TISSUE_WINDOW_HU) -> Figure:
+    def picture(
+        self, title: str, before: Hu, after: Hu, window_hu: tuple[int, int] = SOFT_TISSUE_WINDOW_HU
+    ) -> SliceRow:
         box = bounding_box(np.maximum(before, after) > AIR_HU / 2)
         before, after = before[box], after[box]
         aspect = self.pixel_mm[0] / self.pixel_mm[1]
         slices = {"Input": before, "Result": after}
-        return slices_figure(title, slices, {"Result - input": after - before}, aspect=aspect, window_hu=window_hu)
+        return SliceRow(title, slices, {"Result - input": after - before}, aspect=aspect, window_hu=window_hu)
 
 
 def mean(values: NDArray[Any]) -> float:

@@ -14,7 +14,7 @@ from clearcone.translators.bundles import CARD, TRAINING, write_bundle
 from clearcone.translators.stylenet.network import StyleNet
 
 
-def add_centre(model: Model, name: str, folder: Path, output: Path, progress: Progress = silent) -> list[str]:
+def write_with_centre(model: Model, name: str, folder: Path, output: Path, progress: Progress = silent) -> list[str]:
     """Write a new bundle in which all else is as it was. Returns a line for each scan that was left out.
 
     The prototype is the mean of the centre's style codes, which is where the domain loss would take it.

@@ -1,5 +1,6 @@
 """The slice cache: one array of centred slices for each scan, and an index. It holds no patients' names."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -7,31 +8,61 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from clearcone.config import read_json
+from clearcone.config import Checked, parsed, read_json, write_json
 from clearcone.errors import InputError
 
 INDEX = "index.json"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 STEPS_PER_ATTENUATION = 1000
 TRAIN, VALIDATION = "train", "validation"
 _DEPTH_POWER = 0.6  # a long scan counts for more than a single slice, but far from slice for slice
+
+Vector = tuple[float, float, float]
+
+
+class Geometry(Checked):
+    """Where the stored pixels lay in the scan, in LPS."""
+
+    first_pixels_mm: list[Vector]  # one for each slice, as each is centred on its own tissue
+    down_mm: Vector  # from one row to the next
+    across_mm: Vector
+
+
+class CachedScan(Checked):
+    """Format 1 had no geometry and no pairs."""
+
+    file: str
+    slices: int
+    patient: int
+    split: str
+    centre: str
+    is_cbct: bool
+    geometry: Geometry | None = None
+    pair_file: str = ""  # for a CBCT: its registered CT and where that holds, as two channels on the same pixels
 
 
 class Split:
     """The slices of some patients. They stay on disk, so a cache may be larger than memory."""
 
-    def __init__(self, files: list[Path], depths: list[int], patients: int) -> None:
-        self._files, self._depths = files, depths
-        self.patients, self.slices = patients, sum(depths)
+    def __init__(self, folder: Path, scans: Sequence[CachedScan]) -> None:
+        self._folder, self.scans = folder, scans
+        self.patients, self.slices = len({scan.patient for scan in scans}), sum(scan.slices for scan in scans)
 
     def draw(self, count: int, device: torch.device) -> Tensor:
         """Random slices, in relative attenuation."""
-        weights = torch.tensor(self._depths) ** _DEPTH_POWER
-        slices = [
-            np.load(self._files[scan], mmap_mode="r")[int(torch.randint(self._depths[scan], ()))]
-            for scan in torch.multinomial(weights, count, replacement=True).tolist()
-        ]
-        return torch.from_numpy(np.stack(slices))[:, None].to(device) / STEPS_PER_ATTENUATION
+        return self._draw(count, device, with_pair=False)
+
+    def draw_pairs(self, count: int, device: torch.device) -> Tensor:
+        """From a split of pairs: the CBCT, its registered CT and their mask, as three channels."""
+        return self._draw(count, device, with_pair=True)
+
+    def _draw(self, count: int, device: torch.device, *, with_pair: bool) -> Tensor:
+        weights, drawn = torch.tensor([scan.slices for scan in self.scans]) ** _DEPTH_POWER, []
+        for scan in (self.scans[at] for at in torch.multinomial(weights, count, replacement=True).tolist()):
+            number, files = int(torch.randint(scan.slices, ())), [scan.file, *[scan.pair_file] * with_pair]
+            parts = [np.load(self._folder / file, mmap_mode="r")[number] for file in files]
+            drawn.append(np.concatenate([part.reshape(-1, *part.shape[-2:]) for part in parts]))
+        return torch.from_numpy(np.stack(drawn)).to(device) / STEPS_PER_ATTENUATION
 
 
 @dataclass(frozen=True)
@@ -41,24 +72,32 @@ class SliceCache:
     validation: Split
     ct_centres: dict[str, Split]  # of the training patients
     cbct_centres: dict[str, Split]
+    pairs: dict[str, Split]  # under TRAIN and VALIDATION
 
     @classmethod
     def open(cls, folder: Path) -> "SliceCache":
         if not (folder / INDEX).is_file():
             raise InputError(f"{folder} is not a slice cache. Make one with `clearcone prepare`.")
         index = read_json(folder / INDEX)
-        if index.get("format") != FORMAT_VERSION:
-            raise InputError(f"{folder} has another cache format. Make it again with `clearcone prepare`.")
+        if (version := index.get("format")) not in range(1, FORMAT_VERSION + 1):
+            raise InputError(f"{folder} has the newer cache format {version}. Upgrade ClearCone to use it.")
+        scans = [parsed(CachedScan, scan) for scan in index["scans"]]
 
-        def split(**wanted: object) -> Split:
-            scans = [scan for scan in index["scans"] if wanted.items() <= scan.items()]
-            patients = len({scan["patient"] for scan in scans})
-            return Split([folder / scan["file"] for scan in scans], [scan["slices"] for scan in scans], patients)
+        def split(name: str, *, is_cbct: bool, centre: str | None = None) -> Split:
+            chosen = (scan for scan in scans if (scan.split, scan.is_cbct) == (name, is_cbct))
+            return Split(folder, [scan for scan in chosen if centre in (None, scan.centre)])
 
         def centres(is_cbct: bool) -> dict[str, Split]:
-            names = sorted({scan["centre"] for scan in index["scans"]} - {""})
-            splits = {name: split(split=TRAIN, centre=name, is_cbct=is_cbct) for name in names}
+            names = sorted({scan.centre for scan in scans} - {""})
+            splits = {name: split(TRAIN, is_cbct=is_cbct, centre=name) for name in names}
             return {name: one for name, one in splits.items() if one.slices}
 
-        train, validation = (split(split=name, is_cbct=False) for name in (TRAIN, VALIDATION))
-        return cls(index["modality"], train, validation, centres(is_cbct=False), centres(is_cbct=True))
+        sides = (TRAIN, VALIDATION)
+        train, validation = (split(name, is_cbct=False) for name in sides)
+        pairs = {name: Split(folder, [one for one in scans if one.pair_file and one.split == name]) for name in sides}
+        return cls(index["modality"], train, validation, centres(is_cbct=False), centres(is_cbct=True), pairs)
+
+
+def write_index(folder: Path, modality: str, scans: Sequence[CachedScan]) -> None:
+    entries = [scan.model_dump() for scan in scans]
+    write_json(folder / INDEX, {"format": FORMAT_VERSION, "modality": modality, "scans": entries})

@@ -17,9 +17,7 @@ PRESETS = Path(__file__).with_name("presets")
 class Schedule(Checked):
     epochs: PositiveFloat = 200.0  # an epoch draws as many slices as the cache holds
     steps: NonNegativeInt = 0  # if set, it replaces `epochs`
-    minutes: NonNegativeFloat = (
-        0.0  # if set, the run ends by then, with its learning rate decayed in full
-    )
+    minutes: NonNegativeFloat = 0.0  # if set, the run ends by then, with its learning rate decayed in full
     batch: PositiveInt = 8  # for each process
     learning_rate: PositiveFloat = 3e-4
     final_learning_rate: float = 1e-5
@@ -84,7 +82,7 @@ class StyleObjective(Checked):
 class TrainingConfig(Checked):
     recipe: str = ""
     network: str = ""
-    network_options: dict[str, Any] = Field({})
+    network_options: dict[str, Any] = Field(default={})
     stages: Stages = Stages()
     schedule: Schedule = Schedule()
     data: Data = Data()

@@ -1,24 +1,21 @@
-"""Coverage, findings, the filled field of view, and DICOM for a planning system."""
+"""Coverage, findings, and the filled field of view."""
 
 import json
 
 import numpy as np
-import pydicom
 import pytest
 import SimpleITK as sitk
-from helpers import grid_of, image_like, run_command, voxels, write_dicom
+from helpers import image_like, run_command, voxels, write_dicom
 from scipy import stats
 
 import clearcone
-from clearcone import InputError
 from clearcone.synthesis.coverage import Coverage
 from clearcone.synthesis.fill import Origin
 from clearcone.synthesis.findings import find
-from clearcone.synthesis.translated_cbct import Patient
-from clearcone.synthesis.stack import Stack
 from clearcone.synthesis.model import load_model
+from clearcone.synthesis.stack import Stack
+from clearcone.synthesis.translated_cbct import TranslatedCbct
 from clearcone.synthesis.translation import Translation
-from clearcone.formats.dicom.identity import identity_for
 
 IDENTITY = {"PatientID": "42", "PatientPosition": "FFP", "StudyInstanceUID": "1.2.3", "FrameOfReferenceUID": "1.2.4"}
 
@@ -55,7 +52,7 @@ def test_what_was_removed_or_added_and_metal_are_found_where_they_are(ct):
     before[2:4, 170:178, 142:150] += 300
     after[2:4, 194:202, 142:150] -= 300
     before[3, 150:153, 190:193] = after[3, 150:153, 190:193] = 3000
-    patient = Patient(Translation(sitk.DICOMOrient(image_like(before, ct), "SRA"), load_model()))
+    patient = TranslatedCbct(Translation(sitk.DICOMOrient(image_like(before, ct), "SRA"), load_model()))
     places = {finding.kind: finding.position_mm for finding in find(patient, Stack(after, (1.25, 1.25), 3.0))}
     indices = {"removed": (145.5, 173.5, 2.5), "added": (145.5, 197.5, 2.5), "metal": (191, 151, 3)}
     assert places == {
@@ -67,7 +64,7 @@ def test_an_unfamiliar_scan_is_named(ct):
     mouse = sitk.Image(ct)
     mouse.SetSpacing((0.15, 0.15, 3))
     assert any(
-        "mm wide" in finding.text for finding in find(Patient(Translation(mouse, load_model())), Stack.of(mouse))
+        "mm wide" in finding.text for finding in find(TranslatedCbct(Translation(mouse, load_model())), Stack.of(mouse))
     )
 
 
@@ -99,42 +96,3 @@ def test_export_grows_the_grid_and_fills_it_from_the_ct(cut, ct, tmp_path):
     assert origin[5, 192, [60, 92]].tolist() == [Origin.NOTHING, Origin.BADLY_SEEN]
     assert np.array_equal(hu[origin == Origin.PLANNING_CT], voxels(ct)[origin == Origin.PLANNING_CT])
     assert np.abs(hu - voxels(ct))[:5].mean() < 5
-
-
-def test_dicom_keeps_the_patient_and_study_and_nothing_stale(cbct, sct, tmp_path):
-    stale = {"PixelPaddingValue": 24, "StationName": "LINAC", "PatientBirthDate": "19001399"}
-    source = write_dicom(
-        cbct, tmp_path / "in", SpecificCharacterSet="ISO_IR 100", PatientName="Tést^Ü", **IDENTITY, **stale
-    )
-    run_command("translate", tmp_path / "in", tmp_path / "out", "--tag", "StudyID=7", check=True)
-    files = [pydicom.dcmread(path) for path in sorted((tmp_path / "out").iterdir())]
-    first = files[0]
-    assert {name: first.get(name) for name in IDENTITY} == IDENTITY
-    assert (first.PatientName, first.StudyID, first.PatientBirthDate) == ("Tést^Ü", "7", "")
-    assert not {"PixelPaddingValue", "StationName"} & set(first.dir())
-    assert first.ImageType == ["DERIVED", "SECONDARY", "AXIAL"]
-    assert "model fgdm: eta 10.0, steps 4" in first.DerivationDescription
-    assert first.SeriesInstanceUID != pydicom.dcmread(source[0]).SeriesInstanceUID
-    assert len({file.SOPInstanceUID for file in files}) == 6
-    assert np.array_equal(voxels(clearcone.read_volume(tmp_path / "out")), voxels(sct))
-
-
-@pytest.mark.filterwarnings("ignore:.*patient position")
-@pytest.mark.parametrize("orientation", ["LPS", "RAS", "LPI", "PIR"])
-def test_an_oblique_grid_reads_back_voxel_for_voxel_with_short_decimals(sct, tmp_path, orientation):
-    tilted = sct[100:140, 100:160, :]
-    tilted.SetDirection(sitk.Euler3DTransform((0, 0, 0), 0.1, -0.05, 0.2).GetMatrix())
-    tilted.SetOrigin((-1 / 3, 1e-7 / 3, -1234.56789012345678))
-    tilted.SetSpacing((1 / 3, 2 / 3, 7 / 3))
-    clearcone.write_volume(sitk.DICOMOrient(tilted, orientation), tmp_path / "out")
-    again = clearcone.read_volume(tmp_path / "out")
-    assert np.array_equal(voxels(again), voxels(tilted))
-    assert np.concatenate(grid_of(again)) == pytest.approx(np.concatenate(grid_of(tilted)), abs=1e-6)
-    file = pydicom.dcmread(tmp_path / "out" / "CT0002.dcm")
-    assert max(len(str(number)) for number in (*file.ImagePositionPatient, *file.ImageOrientationPatient)) <= 16
-
-
-@pytest.mark.parametrize("word", ["Modality=MR", "StudyDate=20270231", "PatientPosition=supine"])
-def test_a_wrong_tag_is_refused(cbct_file, word):
-    with pytest.raises(InputError, match=word.partition("=")[0]):
-        identity_for(cbct_file, None, [word])

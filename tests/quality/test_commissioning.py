@@ -12,13 +12,13 @@ import clearcone
 from clearcone.quality.commissioning.bolus import Bolus
 from clearcone.quality.commissioning.cases import Role, find_cases
 from clearcone.quality.commissioning.check import ModelRun
-from clearcone.quality.commissioning.contrast import KeptContrast
 from clearcone.quality.commissioning.constancy import CatPhan, CleanCT
+from clearcone.quality.commissioning.contrast import KeptContrast
 from clearcone.quality.commissioning.texture import Texture, ct_spectrum
 from clearcone.quality.commissioning.whole_scan import Reference, WholeScan
-from clearcone.synthesis.stack import Stack
-from clearcone.synthesis.model import load_model
 from clearcone.settings import Settings
+from clearcone.synthesis.model import load_model
+from clearcone.synthesis.stack import Stack
 
 
 @pytest.fixture

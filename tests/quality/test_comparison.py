@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,18 +11,12 @@ from scipy import ndimage
 
 import clearcone
 from clearcone import InputError
-from clearcone.quality.comparison import metrics
 from clearcone.formats.density_csv import parse_density_table, read_density_table
+from clearcone.quality.comparison import metrics
 from clearcone.quality.comparison.thickness import thickness_mm
 from clearcone.quality.evaluation.features import frechet_distance, nearest_neighbour_accuracy
-from clearcone.synthesis.translated_cbct import Patient, PlanningCT
-from clearcone.registration.register import Method
 from clearcone.synthesis.stack import Stack
-from clearcone.quality.tuning import tune
-from clearcone.synthesis.model import load_model
-from clearcone.synthesis.translation import Translation
-from clearcone.progress import silent
-from clearcone.settings import Settings
+from clearcone.synthesis.stages import Translate
 from clearcone.translators.filters import blur
 
 RANDOM = np.random.default_rng(0)
@@ -131,11 +126,13 @@ def test_tune_picks_the_lowest_error_among_settings_that_keep_anatomy(cbct, ct, 
 
 
 def test_blurring_cannot_win_the_tuning_even_with_the_lowest_error(ct, monkeypatch):
-    monkeypatch.setattr(Translation, "_translate", lambda _, source, settings, *rest: blur(source, settings.steps - 1))
+    def blurring(stage, slices, settings):
+        return replace(slices, values=blur(slices.values, settings.steps - 1))
+
+    monkeypatch.setattr(Translate, "__call__", blurring)
     one = ct[:, :, 2:3]
-    patient = Patient(Translation(one, load_model("stylenet")))
     blurred = image_like(ndimage.gaussian_filter(voxels(one), (0, 5, 5)), one)
-    best, *others = tune(patient, PlanningCT(patient, blurred, Method.NONE, silent), Settings(), silent)
+    best, *others = clearcone.tune(one, blurred, model="stylenet", registration="none").candidates
     closest = min(others, key=lambda candidate: candidate.mae_hu)
     assert (best.allowed, closest.allowed, closest.steps) == (True, False, 6)
     assert closest.mae_hu < best.mae_hu

@@ -5,8 +5,10 @@ from helpers import grid_of, image_like, run_command, voxels
 from scipy import ndimage
 
 import clearcone
+from clearcone import InputError
+from clearcone.records.registration import Method, Registration
 from clearcone.registration import elastix, process
-from clearcone.registration.register import Method, Registration, RegistrationError, check, register
+from clearcone.registration.register import checked, register
 from clearcone.registration.resampling import in_hu, moved
 from clearcone.simulation.phantom import draw_torso
 
@@ -68,31 +70,31 @@ def test_a_known_deformation_is_recovered_and_labels_follow(today, planning, tru
 def test_another_body_is_reported_as_a_failure(today, torso):
     blobs = 5000 * ndimage.gaussian_filter(np.random.default_rng(2).normal(size=(50, 192, 192)), 3)
     other = image_like(np.where(voxels(torso) > -900, blobs, -1000), torso)
-    with pytest.raises(RegistrationError, match="failed"):
+    with pytest.raises(InputError, match="failed"):
         register(today, today > -1000, in_hu(other), Method.RIGID)
 
 
 def test_a_given_transform_is_checked_too(today, torso, truth):
     def given(transform):
-        return register(today, today > -1000, in_hu(torso), Registration(transform, {}))
+        return register(today, today > -1000, in_hu(torso), Registration(transform))
 
-    assert given(truth).about["correlation"] > 0.9
-    with pytest.raises(RegistrationError, match="failed"):
+    assert given(truth).correlation > 0.9
+    with pytest.raises(InputError, match="failed"):
         given(sitk.TranslationTransform(3, (30, 20, 0)))
 
 
 def test_a_folded_transform_is_never_passed(torso):
     fold = sitk.BSplineTransformInitializer(torso, (12, 12, 4))
     fold.SetParameters(np.random.default_rng(0).normal(0, 80, fold.GetNumberOfParameters()).tolist())
-    with pytest.raises(RegistrationError, match="folded"):
-        check(fold, torso, torso > -500, in_hu(torso), [0, 0, 0])
+    with pytest.raises(InputError, match="folded"):
+        checked(Registration(fold), torso, torso > -500, in_hu(torso))
 
 
 def test_a_killed_worker_is_reported(torso, monkeypatch, tmp_path):
     monkeypatch.setattr(process, "_waiting", [])
     (tmp_path / "dies.py").write_text("import os; os.kill(os.getpid(), 9)")
     monkeypatch.setattr(elastix.worker, "__file__", str(tmp_path / "dies.py"))
-    with pytest.raises(RegistrationError, match="killed"):
+    with pytest.raises(InputError, match="killed"):
         register(torso, torso > -1000, in_hu(torso), Method.RIGID)
 
 

@@ -16,7 +16,7 @@ from helpers import assert_equal_results, voxels, write_dicom
 import clearcone
 from benchmarks.load import load
 from benchmarks.serving import finished, preview, running, start_job, wait_for
-from clearcone.errors import NotFoundError
+from clearcone.errors import InputError
 from clearcone.server import sessions
 from clearcone.server.parameters import Parameters
 from clearcone.server.session import Session
@@ -148,15 +148,15 @@ class WatchedSession(Session):
     is_closed = False
 
     def __init__(self, image):
-        super().__init__(image, {}, Worker(), "cpu")
+        super().__init__(clearcone.Scan(image), Worker(), "cpu")
 
     def close(self):
         self.is_closed = True
 
 
 def test_a_session_that_nobody_holds_frees_its_scan_without_a_collection(cbct):
-    session = Session(cbct[:, :, :1], {}, Worker(), "cpu")
-    session.translate(Bundle.find("shading"), Parameters.parse({})).result()
+    session = Session(clearcone.Scan(cbct[:, :, :1]), Worker(), "cpu")
+    session.translate(Bundle.find("shading"), Parameters()).result()
     held = weakref.ref(session)
     gc.disable()
     try:
@@ -172,7 +172,7 @@ def test_an_idle_session_is_closed(cbct):
     time.sleep(0.02)
     held.remove_expired()
     assert session.is_closed
-    with pytest.raises(NotFoundError, match="expired"):
+    with pytest.raises(InputError, match="expired"):
         held.get(session_id)
 
 

@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 import clearcone
 from clearcone import InputError
 from clearcone.compute.device import Runtime
-from clearcone.synthesis.shading_field import consistent_across_slices
-from clearcone.synthesis.model import Model, load_model
-from clearcone.synthesis.translation import Output, Translation
 from clearcone.settings import Settings
+from clearcone.synthesis.model import Model, load_model
+from clearcone.synthesis.shading_field import consistent_across_slices
+from clearcone.synthesis.translation import Output, Translation
 from clearcone.translators.bundles import Bundle
 
 
@@ -42,7 +42,7 @@ def test_a_preview_equals_that_slice_of_the_whole(translation, sct):
 
 
 def test_batches_give_what_single_slices_give(cbct, sct):
-    assert_equal_results(Translation(cbct, load_model(), interruptible=True).volume(Settings()), sct)
+    assert_equal_results(Translation(cbct, load_model(), interruptible=True).volume(Settings()).image, sct)
 
 
 def short_of_memory(most_slices):
@@ -62,7 +62,7 @@ def short_of_memory(most_slices):
 
 
 def test_batches_shrink_until_they_fit_the_devices_memory(cbct, sct):
-    assert_equal_results(Translation(cbct, short_of_memory(1)).volume(Settings()), sct)
+    assert_equal_results(Translation(cbct, short_of_memory(1)).volume(Settings()).image, sct)
     with pytest.raises(MemoryError):
         Translation(cbct, short_of_memory(0))
 
@@ -70,7 +70,7 @@ def test_batches_shrink_until_they_fit_the_devices_memory(cbct, sct):
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16])
 def test_other_precisions_give_nearly_the_same(cbct, body, dtype):
     one, model = cbct[:, :, 2:3], Model(Bundle.find("fgdm"), Runtime(torch.device("cpu"), dtype, batch_slices=1))
-    difference = voxels(Translation(one, model).volume(Settings())) - voxels(clearcone.translate(one))
+    difference = voxels(Translation(one, model).volume(Settings()).image) - voxels(clearcone.translate(one))
     assert np.abs(difference)[body[2:3]].mean() < 2
 
 

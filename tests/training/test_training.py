@@ -1,22 +1,21 @@
 import json
 import shutil
 import subprocess
-import time
-from dataclasses import asdict
+import sys
 
 import numpy as np
 import pytest
 import torch
-from helpers import COMMAND, image_like, run_command, torchrun, voxels, write_dicom
+from helpers import image_like, run_command, torchrun, voxels, write_dicom
 
 import clearcone
 from clearcone import InputError
-from clearcone.config import assigned, updated
+from clearcone.config import assigned, changes_in, updated
 from clearcone.synthesis.model import load_model
 from clearcone.training.cache import SliceCache
 from clearcone.training.config import Schedule, TrainingConfig, load_config, preset_names
 from clearcone.training.loop import learning_rate
-from clearcone.training.prepare import prepare
+from clearcone.training.prepare import write_cache
 from clearcone.training.recipes.terms import Twins
 from clearcone.training.run import checkpoint_of, train
 from clearcone.training.sources import find_sources
@@ -60,7 +59,7 @@ def test_a_patients_scans_stay_together_and_unusable_ones_are_listed(ct, cbct, t
     write_dicom(cbct[:, :, :2], scans / "daily", ManufacturerModelName="On-Board Imager")
     clearcone.write_volume(cbct, scans / "p1-CBCT-fx3.nii")
     clearcone.write_volume(ct > -500, scans / "labels.nii")
-    left_out = prepare(find_sources(scans, "ct"), tmp_path / "cache")
+    left_out = write_cache(find_sources(scans, "ct"), tmp_path / "cache")
     assert sorted(line.partition(":")[0] for line in left_out) == ["daily", "labels.nii", "p1-CBCT-fx3.nii"]
     cache = SliceCache.open(tmp_path / "cache")
     assert [(split.patients, split.slices) for split in (cache.train, cache.validation)] == [(1, 4), (1, 4)]
@@ -86,25 +85,29 @@ def test_training_lowers_the_validation_error(cache, tmp_path):
 
 
 def test_init_starts_from_a_models_weights_and_a_time_budget_ends_the_run(cache, tmp_path):
-    config = assigned(load_config("fgdm-paper"), [*TINY[1:], "stages.size_px=32", "schedule.minutes=0.001"])
+    config = assigned(load_config("fgdm-paper"), [*TINY[1:], "stages.size_px=32", "schedule.minutes=1e-9"])
     train(config, cache, tmp_path / "tuned", init="fgdm-paper")
     before, after = (Bundle.find(model).load_network().net.stem.weight for model in ("fgdm-paper", tmp_path / "tuned"))
     torch.testing.assert_close(before, after, atol=2e-3, rtol=0)
-    assert history(tmp_path / "tuned")[-1]["step"] < 100
+    assert history(tmp_path / "tuned")[-1]["step"] == 1
 
 
 def test_a_killed_run_resumes(cache, tmp_path):
     output = tmp_path / "model"
-    words = ["train", "fgdm-paper", cache, output, *TINY_OPTIONS, "--set", "schedule.checkpoint_seconds=0.2"]
-    process = subprocess.Popen([*COMMAND, *words, "--steps", "1000000"], stdout=subprocess.DEVNULL)
-    while process.poll() is None and not checkpoint_of(output).with_name("train.json").exists():
-        time.sleep(0.05)
-    process.kill()
-    process.wait()
+    words = ["train", "fgdm-paper", cache, output, *TINY_OPTIONS, "--set", "schedule.checkpoint_seconds=0"]
+    killed_after_three_steps = f"""
+import os, clearcone
+def progress(share):
+    if round(10 * share) == 3:
+        os.kill(os.getpid(), 9)
+changes = {changes_in(words[5::2])}
+clearcone.train("fgdm-paper", {str(cache)!r}, {str(output)!r}, steps=10, changes=changes, progress=progress)
+"""
+    assert subprocess.run([sys.executable, "-c", killed_after_three_steps]).returncode == -9
     assert "other settings" in run_command(*words, "--set", "objective.l1=2").stderr
     done = run_command(*words[:4], "--config", checkpoint_of(output).with_name("train.json"), "--steps", 1)
     assert "step 0 " not in done.stdout
-    assert Bundle.find(output).metadata()["training_steps"] > 1
+    assert Bundle.find(output).metadata()["training_steps"] == 3
 
 
 def test_a_checkpoint_restores_weights_average_and_optimiser(tmp_path):
@@ -149,7 +152,8 @@ def test_two_processes_train_one_model(cache, tmp_path):
 def test_two_processes_average_their_gradients(tmp_path):
     script = tmp_path / "average.py"
     script.write_text(
-        "import torch\nfrom clearcone.compute.process_group import join_process_group\nwith join_process_group('cpu') as processes:\n"
+        "import torch\nfrom clearcone.compute.process_group import join_process_group\n"
+        "with join_process_group('cpu') as processes:\n"
         "    parts = [torch.full((2, 1), 2.0 * processes.rank), torch.tensor([10.0 * processes.rank])]\n"
         "    processes.average(parts)\n    print([part.tolist() for part in parts])\n"
     )
@@ -159,7 +163,7 @@ def test_two_processes_average_their_gradients(tmp_path):
 def test_mr_is_trained_and_translated_on_its_own_scale(ct, cache, tmp_path):
     mr = image_like((voxels(ct) + 1000) / 5, ct)
     clearcone.write_volume(mr, tmp_path / "scans" / "t1.nii")
-    prepare(find_sources(tmp_path / "scans", "mr"), tmp_path / "cache", modality="mr")
+    write_cache(find_sources(tmp_path / "scans", "mr"), tmp_path / "cache", modality="mr")
     config = assigned(load_config("fgdm-paper-mr"), [*QUICK, "stages.size_px=32"])
     train(config, tmp_path / "cache", tmp_path / "model")
     dim, bright = (voxels(clearcone.translate(mr * gain, tmp_path / "model")) for gain in (1, 10))
@@ -206,8 +210,8 @@ def test_a_config_survives_being_stored(name):
     ("setting", "cause"),
     [
         ("schedule.bach=2", "batch"),
-        ('schedule.batch="two"', "like 8"),
-        ("schedule.batch=0", "above 0"),
+        ('schedule.batch="two"', "valid integer"),
+        ("schedule.batch=0", "greater than 0"),
         ("data", "VALUE"),
     ],
 )
@@ -219,7 +223,7 @@ def test_a_wrong_setting_is_named(setting, cause):
 def test_a_cbct_that_nothing_names_as_one_is_not_trained_on(cbct, ct, tmp_path):
     for name, image in (("first", ct), ("second", cbct)):
         clearcone.write_volume(image, tmp_path / "scans" / f"{name}.nrrd")
-    [left_out] = prepare(find_sources(tmp_path / "scans", "ct"), tmp_path / "cache")
+    [left_out] = write_cache(find_sources(tmp_path / "scans", "ct"), tmp_path / "cache")
     assert left_out.startswith("second.nrrd: It looks like a CBCT")
 
 

@@ -1,54 +1,42 @@
-"""Whose scan it is: the DICOM attributes that a derived series keeps. Nothing else is ever copied."""
+"""Whose an export is: the attributes that it keeps from its source, and those that a user may state."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
-from pathlib import Path
 
-from pydicom import config, datadict, valuerep
+from pydicom import charset, config, datadict, valuerep
 
-from clearcone.errors import InputError
-from clearcone.formats.dicom.series import choose_series
-from clearcone.formats.suffixes import image_suffix
+from clearcone.errors import Code, InputError
+from clearcone.records.header import Header
 
-KEYWORDS = (
-    *("PatientName", "PatientID", "PatientBirthDate", "PatientSex", "PatientPosition"),
-    *("StudyInstanceUID", "StudyID", "StudyDate", "StudyTime", "StudyDescription", "AccessionNumber"),
-    *("ReferringPhysicianName", "FrameOfReferenceUID", "PositionReferenceIndicator", "KVP"),
+_OF_THE_PATIENTS_STUDY = ("IssuerOfPatientID", "StudyInstanceUID", "StudyID", "AccessionNumber")
+KEPT_KEYWORDS = (
+    *("PatientName", "PatientID", "PatientBirthDate", "PatientSex", "PatientPosition", *_OF_THE_PATIENTS_STUDY),
+    *("StudyDate", "StudyTime", "StudyDescription", "ReferringPhysicianName"),
+    *("FrameOfReferenceUID", "PositionReferenceIndicator", "KVP"),
 )
-_CHOICES = {
-    "PatientSex": ("M", "F", "O"),
-    "PatientPosition": ("HFS", "HFP", "FFS", "FFP", "HFDL", "HFDR", "FFDL", "FFDR"),
-}
-# They tie the series to its patient.
-_ALWAYS_KEPT = ("PatientID", "PatientName", "StudyInstanceUID", "FrameOfReferenceUID")
+# Never copied, or a planning system would choose the CBCT's density table.
+_EQUIPMENT_KEYWORDS = ("Manufacturer", "ManufacturerModelName", "StationName", "DeviceSerialNumber", "InstitutionName")
+_STATED_KEYWORDS = (*KEPT_KEYWORDS, *_EQUIPMENT_KEYWORDS)
+# Where a slice's rows, its columns and the series run to, as seen from the foot of the couch.
+ORIENTATION_BY_POSITION = {
+    "HFS": "LPS", "HFP": "RAS", "HFDL": "ALS", "HFDR": "PRS", "FFS": "RPI", "FFP": "LAI", "FFDL": "PLI", "FFDR": "ARI",
+}  # fmt: skip
+_CHOICES = {"PatientSex": ("M", "F", "O"), "PatientPosition": tuple(ORIENTATION_BY_POSITION)}
+_UTF_8 = "ISO_IR 192"
 
 
-def read_identity(path: Path, series: str | None = None) -> dict[str, str]:
-    """Empty unless the scan is DICOM. Values that the standard forbids, such as impossible dates, are left out."""
-    if not path.exists() or (path.is_file() and image_suffix(path)):
-        return {}
-    chosen = choose_series(path, series)
-    values = {keyword: chosen.tag(keyword) for keyword in KEYWORDS}
-    return {key: value for key, value in values.items() if value and (key in _ALWAYS_KEPT or _is_valid(key, value))}
+def check_stated(stated: Mapping[str, str]) -> None:
+    for keyword, value in stated.items():
+        if keyword not in _STATED_KEYWORDS:
+            cause = f"Cannot set the DICOM attribute {keyword!r}. Choose from: {', '.join(_STATED_KEYWORDS)}."
+            raise InputError(cause, Code.BAD_SETTING)
+        if not isinstance(value, str) or not is_valid(keyword, value):
+            raise InputError(f"{value!r} is no valid {keyword}.", Code.BAD_SETTING)
 
 
-def identity_for(path: Path, series: str | None, assignments: Iterable[str]) -> dict[str, str]:
-    """A scan's identity, changed by words such as `PatientID=123`."""
-    stated = dict(word.partition("=")[::2] for word in assignments)
-    check_identity(stated)
-    return read_identity(path, series) | stated
-
-
-def check_identity(given: Mapping[str, str]) -> None:
-    """For values that a user states."""
-    for keyword, value in given.items():
-        if keyword not in KEYWORDS:
-            raise InputError(f"Cannot set the DICOM attribute {keyword!r}. Choose from: {', '.join(KEYWORDS)}.")
-        if not isinstance(value, str) or not _is_valid(keyword, value):
-            raise InputError(f"{value!r} is no valid {keyword}.")
-
-
-def _is_valid(keyword: str, value: str) -> bool:
+def is_valid(keyword: str, value: str) -> bool:
     kind = datadict.dictionary_VR(keyword)
     try:
         valuerep.validate_value(kind, value, config.RAISE)
@@ -57,3 +45,53 @@ def _is_valid(keyword: str, value: str) -> bool:
     except ValueError:
         return False
     return value in _CHOICES.get(keyword, [value]) and "\\" not in value and value.isprintable()
+
+
+def restated(header: Header, stated: Mapping[str, str]) -> Header:
+    """With a user's values. A study has one patient, so another patient ID leaves the source's study behind."""
+    check_stated(stated)
+    dropped = set(stated)
+    if header.patient_id and stated.get("PatientID", header.patient_id) != header.patient_id:
+        if header.study_uid and stated.get("StudyInstanceUID") == header.study_uid:
+            raise InputError("Another PatientID needs a new study. Leave StudyInstanceUID out.", Code.BAD_SETTING)
+        dropped.update(_OF_THE_PATIENTS_STUDY)
+    identity = {keyword: value for keyword, value in header.identity.items() if keyword not in dropped}
+    return replace(
+        header,
+        identity=identity | dict(stated),
+        encoded_identity={key: value for key, value in header.encoded_identity.items() if key in identity},
+        series_uid=header.series_uid if "StudyInstanceUID" in identity else "",  # it can only be found in its study
+    )
+
+
+def encoded(header: Header, new_text: str) -> dict[str, object]:
+    """The identity's attributes as they are to be written beside `new_text`, with their character set.
+
+    The source's bytes pass through as they are, unless new text needs UTF-8.
+    """
+    kept = header.encoded_identity
+    new_text += "".join(value for keyword, value in header.identity.items() if keyword not in kept)
+    if new_text.isascii() or _can_spell(header.character_set, new_text):
+        declared = {"SpecificCharacterSet": list(header.character_set)} if header.character_set else {}
+        return {**header.identity, **kept, **declared}
+    if header.character_set:
+        return {**header.identity, "SpecificCharacterSet": _UTF_8}
+    for keyword, value in kept.items():
+        if value.decode(errors="ignore").encode() != value:
+            raise InputError(
+                f"The scan's {keyword} is in a character set that its files do not declare, so it cannot be written "
+                "beside new text that needs UTF-8.",
+                advice=f"State it with --tag {keyword}=..., or keep to ASCII.",
+            )
+    return {**header.identity, **kept, "SpecificCharacterSet": _UTF_8}
+
+
+def _can_spell(character_set: tuple[str, ...], text: str) -> bool:
+    """Only for a set without code extensions, whose switching rules differ between readers."""
+    with suppress(UnicodeError, KeyError):
+        return (
+            len(character_set) == 1
+            and "2022" not in character_set[0]
+            and bool(text.encode(charset.python_encoding[character_set[0]]))
+        )
+    return False

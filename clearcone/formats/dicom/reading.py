@@ -5,30 +5,36 @@ import SimpleITK as sitk
 from numpy.typing import NDArray
 
 from clearcone.errors import InputError
-from clearcone.formats.dicom.frames import Frame, frame_count, frames_of, read_stored
-from clearcone.formats.dicom.series import Series, damaged
-from clearcone.formats.suffixes import MODALITY_KEY, check_shape
+from clearcone.formats.dicom.frames import Frame, damaged, frame_count, frames_of, read_stored
+from clearcone.formats.dicom.series import Series
+from clearcone.records.geometry import check_shape
+from clearcone.records.scan import Scan
 
 _GAP_TOLERANCE_SLICES, _DRIFT_TOLERANCE_SLICES = 0.1, 0.25
 _SAME_POSITION_MM = 0.01
 _SAME_GRID_TOLERANCE = 1e-3
 
 
-def read_series(series: Series) -> sitk.Image:
-    headers = series.headers
-    if short := [header for header in headers if not header.get("Rows") or not header.get("Columns")]:
+def read_series(series: Series) -> Scan:
+    files = series.files
+    if short := [file for file in files if not file.get("Rows") or not file.get("Columns")]:
         raise damaged(short[0])
-    size = (headers[0].Columns, headers[0].Rows, sum(map(frame_count, headers)))
-    check_shape(size, headers[0].get("SamplesPerPixel", 1))
-    frames = [frame for header in headers for frame in frames_of(header)]
+    size = (files[0].Columns, files[0].Rows, sum(map(frame_count, files)))
+    check_shape(size, files[0].get("SamplesPerPixel", 1))
+    frames = [frame for file in files for frame in frames_of(file)]
     direction, pixel_mm, positions_mm = _geometry(frames)
+    if (phases := series.phase_count) > 1:
+        raise InputError(
+            f"The series has {phases} slices at each position, as the breathing phases of a 4D scan do. "
+            "Export one phase, or their average, as a series of its own."
+        )
     order = np.argsort(positions_mm @ direction[2])
     if len(frames) > 1:
         slice_mm = _slice_spacing_mm(positions_mm[order], direction[2], pixel_mm.min())
     else:
         slice_mm = float(frames[0].get("SliceThickness") or 1)
     voxels = np.empty(size[::-1], np.float32)
-    stored = (section for header in headers for section in read_stored(header))
+    stored = (section for file in files for section in read_stored(file))
     for frame, section, place in zip(frames, stored, np.argsort(order), strict=True):
         voxels[place] = frame.rescaled(section)
     if np.isnan(voxels.max()):  # padding becomes the lowest value, which is air with or without an offset
@@ -37,8 +43,7 @@ def read_series(series: Series) -> sitk.Image:
     image.SetOrigin(positions_mm[order[0]])
     image.SetSpacing((*pixel_mm[::-1], slice_mm))
     image.SetDirection(direction.T.ravel())
-    image.SetMetaData(MODALITY_KEY, series.tag("Modality"))
-    return image
+    return Scan(image, series.header)
 
 
 def _geometry(frames: list[Frame]) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]:
@@ -46,7 +51,7 @@ def _geometry(frames: list[Frame]) -> tuple[NDArray[np.float64], NDArray[np.floa
     try:
         grids = np.array(
             [
-                [*one.get("ImageOrientationPatient"), *one.get("PixelSpacing"), one.header.Rows, one.header.Columns]
+                [*one.get("ImageOrientationPatient"), *one.get("PixelSpacing"), one.file.Rows, one.file.Columns]
                 for one in frames
             ],
             float,

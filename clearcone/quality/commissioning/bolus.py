@@ -3,15 +3,15 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from clearcone.quality.commissioning.check import Check, ModelRun
 from clearcone.quality.measure import Measure
-from clearcone.synthesis.stack import Stack, mean
-from clearcone.synthesis.model import Model
-from clearcone.settings import Settings
-from clearcone.units import AIR_HU, HU_PER_ATTENUATION
 from clearcone.records.masks import Mask
+from clearcone.records.pictures import Picture
+from clearcone.settings import Settings
+from clearcone.synthesis.model import Model
+from clearcone.synthesis.stack import Stack, mean
+from clearcone.units import AIR_HU, HU_PER_ATTENUATION
 
 _SLABS = 4
 _THICKNESS_MM, _WIDTH_MM = 10.0, 80.0
@@ -47,7 +47,7 @@ class Bolus(Check):
         spread = f"counts as {min(thicknesses_mm):.1f} to {max(thicknesses_mm):.1f} mm of water"
         return [Measure("Error in a 10 mm bolus, worst", error_mm, "mm", at_most=_MOST_ERROR_MM, worst_case=spread)]
 
-    def pictures(self, settings: Settings) -> list[Figure]:
+    def pictures(self, settings: Settings) -> list[Picture]:
         scene = max(self._scenes, key=lambda scene: abs(scene.thickness_mm(settings) - _THICKNESS_MM))
         stack, title = scene.painted.stack, f"The worst bolus, over a gap of {scene.gap_mm:g} mm"
         return [stack.picture(title, stack.hu[scene.middle], scene.painted.slice(settings, scene.middle), (-1000, 500))]

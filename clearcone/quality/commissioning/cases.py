@@ -1,23 +1,22 @@
-"""Sorts a physicist's folder into CBCTs, clean CTs and phantoms, by their names."""
+"""Sorts a physicist's folder into CBCTs, clean CTs and phantoms, by their headers and names."""
 
 import re
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 
-import SimpleITK as sitk
-
-from clearcone.quality.commissioning.whole_scan import Reference
-from clearcone.synthesis.stack import Stack
 from clearcone.errors import InputError
-from clearcone.records.geometry import AxialView
 from clearcone.formats.search import FoundScan, find_scans
+from clearcone.quality.commissioning.whole_scan import Reference
+from clearcone.records.geometry import AxialView, has_same_grid
+from clearcone.records.header import Kind
+from clearcone.records.pairing import check_pair
+from clearcone.records.scan import Scan
+from clearcone.synthesis.stack import Stack
 
 _REFERENCE_NAMES = ("registered_ct", "ct")
 _PHANTOM = re.compile("catphan|phantom")
-_CT = re.compile(r"(^|[-_ ])ct$|^ct[-_ \d]")
 _PASSED_OVER_FOLDERS = {"train", "mr"}
-_SAME_PLACE_MM, _SAME_DIRECTION = 0.01, 1e-4
 
 
 class Role(StrEnum):
@@ -34,12 +33,13 @@ class Case:
     mask: FoundScan | None = None
 
     def read(self) -> tuple[Stack, Reference | None]:
-        image = self.scan.read()
-        stack = Stack.of(image)
+        scan = self.scan.read()
+        stack = Stack.of(scan)
         if not self.reference:
             return stack, None
-        ct = Stack.of(_on_grid_of(image, self.reference))
-        mask = AxialView(_on_grid_of(image, self.mask)).voxels > 0 if self.mask else stack.body & ct.body
+        check_pair(self.scan.header, self.reference.header)
+        ct = Stack.of(_on_grid_of(scan, self.reference))
+        mask = AxialView(_on_grid_of(scan, self.mask).image).voxels > 0 if self.mask else stack.body & ct.body
         if not mask.any():
             raise InputError(f"It shares no body with {self.reference.path}.")
         return stack, Reference(ct.hu, mask)
@@ -65,11 +65,11 @@ def _role(scan: FoundScan) -> Role:
     names = [*(part.lower() for part in scan.path.parent.parts), scan.stem or scan.root.name.lower()]
     if any(map(_PHANTOM.search, names)):
         return Role.PHANTOM
-    return Role.CT if scan.stem != "cbct" and any(map(_CT.search, names)) else Role.CBCT
+    return Role.CT if scan.kind is Kind.CT else Role.CBCT
 
 
-def _on_grid_of(image: sitk.Image, other: FoundScan) -> sitk.Image:
+def _on_grid_of(scan: Scan, other: FoundScan) -> Scan:
     companion = other.read()
-    if not companion.IsSameImageGeometryAs(image, _SAME_PLACE_MM, _SAME_DIRECTION):
+    if not has_same_grid(companion.image, scan.image):
         raise InputError(f"{other.path} is not on the CBCT's grid. Register and resample it, or name it planning_ct.")
     return companion

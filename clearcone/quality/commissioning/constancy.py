@@ -3,15 +3,15 @@
 from dataclasses import replace
 
 import numpy as np
-from matplotlib.figure import Figure
 from scipy import ndimage
 
 from clearcone.quality.commissioning.check import Check, ModelRun
 from clearcone.quality.measure import Measure
-from clearcone.synthesis.stack import Hu, Stack, mean
-from clearcone.synthesis.model import Model
-from clearcone.settings import Settings
 from clearcone.records.masks import Mask
+from clearcone.records.pictures import Picture
+from clearcone.settings import Settings
+from clearcone.synthesis.model import Model
+from clearcone.synthesis.stack import Hu, Stack, mean
 
 _CHILD_SIZE_RATIO = 0.6
 _MOST_CT_SLICES = 24
@@ -40,7 +40,7 @@ class CleanCT(Check):
             Measure("Bias at a child's size", bias_hu, "HU", at_most=_MOST_CHILD_BIAS_HU, worst_case=self._worst(bias)),
         ]
 
-    def pictures(self, settings: Settings) -> list[Figure]:
+    def pictures(self, settings: Settings) -> list[Picture]:
         change = self._change(self._adult, settings)
         worst = self._by_slice(np.abs(change)).argmax()
         title = f"Slice {self._numbers[worst]}, the most changed"
@@ -93,7 +93,7 @@ class CatPhan(Check):
             )
         return measures
 
-    def pictures(self, settings: Settings) -> list[Figure]:
+    def pictures(self, settings: Settings) -> list[Picture]:
         return [
             self._phantom.picture(f"The {name}", self._phantom.hu[number], self._run.slice(settings, number))
             for name, (number, _) in self._sections.items()

@@ -5,17 +5,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from matplotlib.figure import Figure
 from scipy import ndimage
 
 from clearcone.quality.commissioning.check import Check, ModelRun
 from clearcone.quality.measure import Measure
-from clearcone.synthesis.stack import Hu, Stack, mean
-from clearcone.reports.pictures import slices_figure
-from clearcone.synthesis.model import Model
-from clearcone.settings import Settings
-from clearcone.units import AIR_HU
 from clearcone.records.masks import Mask, bounding_box
+from clearcone.records.pictures import Picture, SliceRow
+from clearcone.settings import Settings
+from clearcone.synthesis.model import Model
+from clearcone.synthesis.stack import Hu, Stack, mean
+from clearcone.units import AIR_HU
 
 _SLABS = 6
 _CLEARANCE_MM = 30.0
@@ -84,7 +83,7 @@ class KeptContrast(Check):
             Measure("Contrast kept, worst single insert", min(kept[worst]), "%", at_least=0, worst_case=where),
         ]
 
-    def pictures(self, settings: Settings) -> list[Figure]:
+    def pictures(self, settings: Settings) -> list[Picture]:
         scene, difference = min(
             self._differences(settings), key=lambda pair: min(pair[0].kept_percent(pair[1]).values())
         )
@@ -92,7 +91,7 @@ class KeptContrast(Check):
         box = bounding_box(stack.body[middle])
         slices = {"CBCT with inserts": stack.hu[middle][box], "Result": scene.painted.slice(settings, middle)[box]}
         changes = {"Put in": (stack.hu[middle] - scene.plain.stack.hu[middle])[box], "Came through": difference[box]}
-        return [slices_figure("The slice with the worst kept insert", slices, changes)]
+        return [SliceRow("The slice with the worst kept insert", slices, changes)]
 
     def _differences(self, settings: Settings) -> Iterator[tuple[_Scene, Hu]]:
         plain: dict[ModelRun, Hu] = {}

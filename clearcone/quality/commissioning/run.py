@@ -1,22 +1,23 @@
 """Runs every check that the scans allow, over the sliders' range."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
+from clearcone.config import updated
+from clearcone.errors import InputError
+from clearcone.progress import Progress, silent
 from clearcone.quality.commissioning.bolus import Bolus
 from clearcone.quality.commissioning.cases import Case, Role
 from clearcone.quality.commissioning.check import Check
-from clearcone.quality.commissioning.contrast import KeptContrast
 from clearcone.quality.commissioning.constancy import CatPhan, CleanCT
+from clearcone.quality.commissioning.contrast import KeptContrast
 from clearcone.quality.commissioning.texture import Spectrum, Texture, ct_spectrum
 from clearcone.quality.commissioning.whole_scan import WholeScan
 from clearcone.quality.measure import Measure
-from clearcone.errors import InputError
-from clearcone.reports.pictures import png
-from clearcone.synthesis.model import Model
-from clearcone.progress import Progress, silent
+from clearcone.records.pictures import Picture
 from clearcone.settings import Settings
+from clearcone.synthesis.model import Model
 
 _SLIDER_RANGE: list[dict[str, Any]] = [
     *({"eta": eta} for eta in (1, 25, 100)),
@@ -31,11 +32,11 @@ class ScanResult:
     name: str
     role: Role
     measures: dict[Settings, list[Measure]]
-    pictures: list[bytes] = field(default_factory=list)
+    pictures: list[Picture] = field(default_factory=list)
 
 
 @dataclass
-class Commissioning:
+class CheckedScans:
     model: str
     settings: list[Settings]  # the first is the one that is judged
     scans: list[ScanResult] = field(default_factory=list)
@@ -57,22 +58,20 @@ class Commissioning:
         return [need for name, need in needs.items() if name not in names]
 
 
-def commission(
+def check_scans(
     cases: Sequence[Case],
     model: Model,
     judged: Settings,
     *,
     sweep: bool = True,
     progress: Progress = silent,
-) -> Commissioning:
+) -> CheckedScans:
     """A scan that cannot be used is listed, and does not stop the rest."""
     if model.stages.modality != "ct":
         raise InputError(f"The checks are for CT models, and {model.name} is not one.")
     model.check(judged)
-    others = [
-        replace(judged, **change) for change in _SLIDER_RANGE if sweep and set(change) <= set(model.setting_names)
-    ]
-    result = Commissioning(model.name, list(dict.fromkeys([judged, *others])))
+    others = [updated(judged, change) for change in _SLIDER_RANGE if sweep and set(change) <= set(model.setting_names)]
+    result = CheckedScans(model.name, list(dict.fromkeys([judged, *others])))
     ct_spectra: list[Spectrum] = []
     for done, case in enumerate(sorted(cases, key=lambda case: case.role is not Role.CT)):  # CT gives the spectra
         progress(done / len(cases))
@@ -82,7 +81,7 @@ def commission(
                 for settings in reversed(result.settings):
                     measures = check.measure(settings)
                     scan.measures[settings] += measures
-                scan.pictures += map(png, check.pictures(judged) if measures else ())
+                scan.pictures += check.pictures(judged) if measures else []
         except InputError as error:
             result.left_out.append(f"{scan.name}: {error}")
         else:

@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 
 import numpy as np
-from matplotlib.figure import Figure
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from clearcone.quality.commissioning.check import Check, ModelRun
 from clearcone.quality.commissioning.whole_scan import is_soft
 from clearcone.quality.measure import Measure
-from clearcone.synthesis.stack import Hu, Stack, mean
-from clearcone.synthesis.model import Model
+from clearcone.records.pictures import NoiseSpectra, Picture
 from clearcone.settings import Settings
+from clearcone.synthesis.model import Model
+from clearcone.synthesis.stack import Hu, Stack, mean
 
 Spectrum = NDArray[np.float64]
 
@@ -82,14 +82,9 @@ class Texture(Check):
         )
         return [Measure("Noise spectrum's distance from CT", result_db, "dB", worst_case=about)]
 
-    def pictures(self, settings: Settings) -> list[Figure]:
-        figure = Figure(figsize=(6, 3.4), layout="constrained")
-        axes = figure.subplots()
-        for name, power in (self._spectra(settings) | {"CT": self._ct}).items():
-            axes.semilogy((BAND_EDGES_PER_MM[1:] + BAND_EDGES_PER_MM[:-1]) / 2, power, marker="o", label=name)
-        axes.set(title="Noise power in flat soft tissue", xlabel="cycles/mm", ylabel="HU² mm²")
-        axes.legend()
-        return [figure]
+    def pictures(self, settings: Settings) -> list[Picture]:
+        centres_per_mm = (BAND_EDGES_PER_MM[1:] + BAND_EDGES_PER_MM[:-1]) / 2
+        return [NoiseSpectra(centres_per_mm, self._spectra(settings) | {"CT": self._ct})]
 
     def _spectra(self, settings: Settings) -> dict[str, Spectrum]:
         slices = {"CBCT": self._cbct.hu[self._numbers], "Result": self._run.slices(settings, self._numbers)}

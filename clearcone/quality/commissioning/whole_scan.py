@@ -4,15 +4,14 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from clearcone.quality.commissioning.check import Check, ModelRun
 from clearcone.quality.measure import Measure
-from clearcone.synthesis.stack import Hu, Stack, mean
-from clearcone.reports.pictures import slices_figure
-from clearcone.synthesis.model import Model
-from clearcone.settings import Settings
 from clearcone.records.masks import Mask, bounding_box
+from clearcone.records.pictures import Picture, SliceRow
+from clearcone.settings import Settings
+from clearcone.synthesis.model import Model
+from clearcone.synthesis.stack import Hu, Stack, mean
 
 SOFT_TISSUE_HU = (-200, 200)
 _LOST_BELOW_HU = -400
@@ -59,24 +58,26 @@ class WholeScan(Check):
         self._soft = cbct.eroded(soft & cbct.eroded(smooth > _GAS_IN_CBCT_BELOW_HU, 2.0), 1.0)
         self._shading_error_hu = None
         if reference and model.translator and model.stages.shading:
-            alone = ModelRun(cbct, Model(model.bundle.shading(), model.runtime)).slices(Settings())
+            alone = ModelRun(cbct, model.shading_model).slices(Settings())
             self._shading_error_hu = mean(np.abs(alone - reference.hu)[reference.mask])
 
     def measure(self, settings: Settings) -> list[Measure]:
         result = self.result(settings)
         return [*self._lost_tissue(result), *self._errors(result), *self._banding(result)]
 
-    def pictures(self, settings: Settings) -> list[Figure]:
+    def pictures(self, settings: Settings) -> list[Picture]:
         result, cbct = self.result(settings), self._cbct
         worst = int(self._lost_percent(result).argmax())
-        figures = [cbct.picture(f"Slice {worst}, where most soft tissue is lost", cbct.hu[worst], result[worst])]
+        figures: list[Picture] = [
+            cbct.picture(f"Slice {worst}, where most soft tissue is lost", cbct.hu[worst], result[worst])
+        ]
         if len(cbct.hu) > 2:
             rows, columns = bounding_box(cbct.body.any(0))
             plane = np.s_[::-1, (rows.start + rows.stop) // 2, columns]
             volumes = {"CBCT": cbct.hu, "Result": result} | ({"CT": self._reference.hu} if self._reference else {})
             coronal = {name: hu[plane] for name, hu in volumes.items()}
             change = {"Result - CBCT": coronal["Result"] - coronal["CBCT"]}
-            figures.append(slices_figure("Coronal plane", coronal, change, aspect=cbct.slice_mm / cbct.pixel_mm[1]))
+            figures.append(SliceRow("Coronal plane", coronal, change, aspect=cbct.slice_mm / cbct.pixel_mm[1]))
         return figures
 
     def _lost_percent(self, result: Hu) -> Hu:

@@ -1,69 +1,94 @@
 """The CBCT and the synthetic CT side by side against the registered CT."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import SimpleITK as sitk
 from numpy.typing import NDArray
 
+from clearcone.errors import InputError
+from clearcone.formats.site import Tolerances
+from clearcone.progress import Progress
 from clearcone.quality.comparison import metrics
-from clearcone.formats.density_csv import DEFAULT_TABLE, DensityTable
 from clearcone.quality.comparison.thickness import thickness_mm
 from clearcone.quality.measure import Measure
-from clearcone.synthesis.translated_cbct import Patient, PlanningCT
-from clearcone.synthesis.stack import Stack, mean
-from clearcone.errors import InputError
-from clearcone.progress import Progress
+from clearcone.records.density_table import DensityTable
 from clearcone.records.geometry import AxialView, as_volume
 from clearcone.records.masks import Mask
+from clearcone.synthesis.registered_ct import RegisteredCt
+from clearcone.synthesis.stack import Stack, mean
+from clearcone.synthesis.translated_cbct import TranslatedCbct
 
 _MOST_STRUCTURES = 256
 
 
-@dataclass(frozen=True, kw_only=True)
-class Tolerances:
-    mae_hu: float = 90.0
-    soft_tissue_hu: float = 50.0
-    mean_thickness_mm: float = 3.0
-    thickness_p95_mm: float = 8.0
+@dataclass(frozen=True)
+class RegionError:
+    mae_hu: float
+    mean_error_hu: float
+    voxels: int
 
 
-@dataclass(frozen=True, kw_only=True)
-class Options:
-    labels: sitk.Image | None = None  # on the planning CT
-    point_mm: tuple[float, ...] | None = None  # in the CBCT, LPS; by default the body's centre
-    table: DensityTable = DEFAULT_TABLE
-    tolerances: Tolerances = field(default_factory=Tolerances)
+@dataclass(frozen=True)
+class ThicknessError:
+    mean_difference_mm: float
+    p95_difference_mm: float
 
 
-class Comparison:
-    def __init__(self, patient: Patient, sct: Stack, ct: PlanningCT, options: Options, progress: Progress) -> None:
-        self.scans, self.ct, self.options = {"cbct": patient.cbct, "sct": sct}, ct.stack, options
-        self.region = ct.compared_region(patient, sct)
-        self._view = AxialView(as_volume(patient.view.image))
-        self.target = self._target()
-        self.labels = None if options.labels is None else ct.carry(options.labels)
-        self.true_thickness_mm = thickness_mm(self.ct, self.region, self.target, options.table)
+@dataclass(frozen=True)
+class Scores:
+    """One scan against the registered CT."""
+
+    mae_hu: float
+    mean_error_hu: float
+    psnr_db: float
+    ssim: float
+    ms_ssim: float
+    tissues: dict[str, RegionError]
+    structures: dict[str, RegionError]
+    thickness: ThicknessError
+    frequency_error_hu2: list[float]
+
+
+class ScoredScans:
+    """`labels` lies on the CBCT's grid. `point_mm` is the beams' target, and by default the body's centre."""
+
+    def __init__(
+        self,
+        cbct: TranslatedCbct,
+        sct: Stack,
+        ct: RegisteredCt,
+        labels: sitk.Image | None,
+        point_mm: Sequence[float] | None,
+        table: DensityTable,
+        progress: Progress,
+    ) -> None:
+        self.scans, self.ct, self.table = {"cbct": cbct.measured, "sct": sct}, ct.stack, table
+        self.region = ct.compared_region(sct)
+        self.view = AxialView(as_volume(cbct.view.image))
+        self.target = self._target(point_mm)
+        true_thickness_mm = thickness_mm(self.ct, self.region, self.target, table)
         self.thickness_errors_mm = {
-            name: thickness_mm(stack, self.region, self.target, options.table) - self.true_thickness_mm
+            name: thickness_mm(stack, self.region, self.target, table) - true_thickness_mm
             for name, stack in self.scans.items()
         }
-        self.figures: dict[str, Any] = {}
+        tissues, structures = self._tissues(), self._structures(labels)
+        self.scores: dict[str, Scores] = {}
         for done, name in enumerate(self.scans):
             progress(done / len(self.scans))
-            self.figures[name] = self._figures(name)
+            self.scores[name] = self._scores(name, tissues, structures)
 
     @property
     def point_mm(self) -> list[float]:
-        return np.round(self._view.position_mm(self.target.tolist()), 1).tolist()
+        return np.round(self.view.position_mm(self.target.tolist()), 1).tolist()
 
-    def verdict(self) -> list[Measure]:
-        sct, limits = self.figures["sct"], self.options.tolerances
-        soft_hu = sct["tissues"].get("soft tissue", {"mean_error_hu": 0})["mean_error_hu"]
-        mean_mm, p95_mm = sct["thickness"]["mean_difference_mm"], sct["thickness"]["p95_difference_mm"]
+    def verdict(self, limits: Tolerances) -> list[Measure]:
+        sct = self.scores["sct"]
+        soft_hu = sct.tissues["soft tissue"].mean_error_hu if "soft tissue" in sct.tissues else 0
+        mean_mm, p95_mm = sct.thickness.mean_difference_mm, sct.thickness.p95_difference_mm
         return [
-            Measure("Mean absolute error", sct["mae_hu"], "HU", at_most=limits.mae_hu),
+            Measure("Mean absolute error", sct.mae_hu, "HU", at_most=limits.mae_hu),
             Measure(
                 "Soft tissue's bias", abs(soft_hu), "HU", at_most=limits.soft_tissue_hu, worst_case=f"{soft_hu:+.1f} HU"
             ),
@@ -77,13 +102,12 @@ class Comparison:
             Measure("Water-equivalent thickness, 95th percentile", p95_mm, "mm", at_most=limits.thickness_p95_mm),
         ]
 
-    def _target(self) -> NDArray[np.float64]:
-        point_mm = self.options.point_mm
+    def _target(self, point_mm: Sequence[float] | None) -> NDArray[np.float64]:
         if point_mm is None:
             numbers = np.flatnonzero(self.region.any((1, 2)))
             middle = numbers[len(numbers) // 2]
             return np.array([middle, *np.argwhere(self.region[middle]).mean(0)])
-        target = self._view.axial_index(point_mm)
+        target = self.view.axial_index(point_mm)
         if (
             not ((target > -0.5) & (target < np.array(self.region.shape) - 0.5)).all()
             or not self.region[*np.rint(target).astype(int)]
@@ -91,34 +115,39 @@ class Comparison:
             raise InputError(f"The point {point_mm} lies outside the body that both scans show. Give LPS millimetres.")
         return target
 
-    def _structures(self) -> dict[str, Mask]:
-        if self.labels is None:
+    def _tissues(self) -> dict[str, Mask]:
+        labels = metrics.tissue_labels(self.ct.hu, self.region)[self.region]
+        masks = {name: labels == label for label, name in enumerate(metrics.TISSUES_HU, 1)}
+        return {name: mask for name, mask in masks.items() if mask.any()}
+
+    def _structures(self, label_map: sitk.Image | None) -> dict[str, Mask]:
+        if label_map is None:
             return {}
-        labels = AxialView(self.labels).voxels[self.region]
+        labels = AxialView(label_map).voxels[self.region]
         values = np.unique(labels[labels > 0])
         if len(values) > _MOST_STRUCTURES:
             raise InputError(f"The label map has over {_MOST_STRUCTURES} values. Is it a scan?")
         return {f"{value:g}": labels == value for value in values}
 
-    def _figures(self, name: str) -> dict[str, Any]:
+    def _scores(self, name: str, tissues: dict[str, Mask], structures: dict[str, Mask]) -> Scores:
+        """The masks choose among the region's voxels."""
         images = (self.scans[name].hu, self.ct.hu, self.region)
         hu, true_hu = (image[self.region] for image in images[:2])
         error_mm = self.thickness_errors_mm[name]
 
-        def errors_in(parts: dict[str, Mask]) -> dict[str, Any]:
+        def errors_in(parts: dict[str, Mask]) -> dict[str, RegionError]:
             return {
-                part: metrics.errors_hu(hu, true_hu, mask) | {"voxels": int(mask.sum())} for part, mask in parts.items()
+                part: RegionError(**metrics.errors_hu(hu, true_hu, mask), voxels=int(mask.sum()))
+                for part, mask in parts.items()
             }
 
-        return metrics.errors_hu(*images) | {
-            "psnr_db": metrics.psnr_db(*images),
-            "ssim": metrics.ssim(*images),
-            "ms_ssim": metrics.ms_ssim(*images),
-            "tissues": errors_in(metrics.tissue_masks(true_hu)),
-            "structures": errors_in(self._structures()),
-            "thickness": {
-                "mean_difference_mm": mean(error_mm),
-                "p95_difference_mm": float(np.percentile(np.abs(error_mm), 95)),
-            },
-            "frequency_error_hu2": metrics.frequency_error(*images, self.ct.pixel_mm),
-        }
+        return Scores(
+            **metrics.errors_hu(*images),
+            psnr_db=metrics.psnr_db(*images),
+            ssim=metrics.ssim(*images),
+            ms_ssim=metrics.ms_ssim(*images),
+            tissues=errors_in(tissues),
+            structures=errors_in(structures),
+            thickness=ThicknessError(mean(error_mm), float(np.percentile(np.abs(error_mm), 95))),
+            frequency_error_hu2=metrics.frequency_error(*images, self.ct.pixel_mm),
+        )

@@ -4,9 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft, ndimage
 
+from clearcone.records.masks import Mask, box_around
 from clearcone.synthesis.stack import Hu, mean
 from clearcone.units import AIR_HU
-from clearcone.records.masks import Mask, box_around
 
 RANGE_HU = (-1024, 3000)
 TISSUES_HU = {
@@ -70,9 +70,11 @@ def frequency_error(hu: Hu, reference: Hu, mask: Mask, pixel_mm: tuple[float, fl
     return (totals / np.maximum(counts, 1)).tolist()
 
 
-def tissue_masks(reference: Hu) -> dict[str, Mask]:
-    masks = {name: (reference >= low) & (reference < high) for name, (low, high) in TISSUES_HU.items()}
-    return {name: one for name, one in masks.items() if one.any()}
+def tissue_labels(reference: Hu, mask: Mask) -> NDArray[np.uint8]:
+    """Each voxel's place among `TISSUES_HU`, counted from 1, and 0 outside the mask."""
+    labels = np.zeros(mask.shape, np.uint8)
+    labels[mask] = np.digitize(reference[mask], [low for low, _ in TISSUES_HU.values()])
+    return labels
 
 
 def _masked(hu: Hu, mask: Mask) -> Hu:

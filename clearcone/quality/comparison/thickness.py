@@ -4,9 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from clearcone.formats.density_csv import DensityTable
-from clearcone.synthesis.stack import Stack
+from clearcone.records.density_table import DensityTable
 from clearcone.records.masks import Mask
+from clearcone.synthesis.stack import Stack
 
 GANTRY_DEGREES = np.arange(0, 360, 5)
 _BEAM_REACH_MM = 10.0  # toward head and foot

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from safetensors.torch import load_file
 from scipy import linalg, spatial, stats
 
-from clearcone.synthesis.stack import Hu
 from clearcone.errors import InputError
+from clearcone.synthesis.stack import Hu
 
 Features = NDArray[np.float32]
 

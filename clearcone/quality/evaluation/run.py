@@ -1,7 +1,8 @@
-"""Shares the cases out, keeps each score as it is made, and gathers them into tables."""
+"""Shares the cases out, keeps each score as it is made, and takes their means."""
 
 import hashlib
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -9,49 +10,47 @@ from typing import Any
 import numpy as np
 
 from clearcone import __version__
+from clearcone.compute.process_group import join_process_group
+from clearcone.config import read_json, write_json
+from clearcone.errors import InputError
+from clearcone.progress import Progress, silent
 from clearcone.quality.commissioning.cases import Case, Role, find_cases
 from clearcone.quality.evaluation import features
 from clearcone.quality.evaluation.scoring import score
-from clearcone.config import read_json, write_json
-from clearcone.errors import InputError
-from clearcone.synthesis.model import Model, load_model
-from clearcone.compute.process_group import join_process_group
-from clearcone.progress import Progress, silent
 from clearcone.settings import Settings
+from clearcone.synthesis.model import Model, load_model
 from clearcone.translators.bundles import WEIGHTS
 
 Record = dict[str, Any]
 
-_COLUMNS = {
-    "mae_hu": ("MAE, HU", ".1f"),
-    "psnr_db": ("PSNR, CT", ".1f"),
-    "ssim": ("SSIM, CT", ".3f"),
-    "ms_ssim": ("MS-SSIM, CT", ".3f"),
-    "source_psnr_db": ("PSNR, CBCT", ".1f"),
-    "source_ssim": ("SSIM, CBCT", ".3f"),
-    "frequency_error_hu2": ("Frequency error, HU²", ".0f"),
-    "emd_hu": ("EMD, HU", ".1f"),
-    "fid": ("FID", ".1f"),
-    "nearest_neighbour": ("1-NN", ".2f"),
-}
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Means over the cases, by model and by figure."""
+
+    cases: int
+    models: dict[str, dict[str, float]]
+    sweeps: dict[str, dict[str, float]]
+    feature_network: str | None  # behind FID and 1-NN
+    left_out: dict[str, str]
 
 
-def evaluate(
+def score_dataset(
     dataset: Path,
     out: Path,
-    model_names: Sequence[str],
+    model_names: Sequence[str | Path],
     settings: Settings,
     *,
     fid: bool = True,
     device: str = "auto",
     progress: Progress = silent,
-) -> str | None:
-    """The tables, as Markdown. Under torchrun, only one process returns them."""
+) -> Evaluation | None:
+    """Under torchrun, only one process returns it."""
     cases = [case for case in find_cases(dataset) if case.role is Role.CBCT]
     if not any(case.reference for case in cases):
         raise InputError(f"{dataset} has no case: a folder with cbct, and ct or registered_ct on the same grid.")
     with join_process_group(device) as processes:
-        models = {"CBCT": None} | {name: load_model(name, str(processes.device)) for name in model_names}
+        models = {"CBCT": None} | {str(name): load_model(name, str(processes.device)) for name in model_names}
         describe = features.feature_network() if fid else None
         files = {
             (case.scan.path, name): _record_file(out, case, model, settings, fid)
@@ -79,7 +78,7 @@ def evaluate(
     if not (scored := [case.scan.path for case in cases if str(case.scan.path) not in failed]):
         raise InputError(f"No case could be scored. {next(iter(failed.values()))}")
     records = {name: [read_json(files[path, name]) for path in scored] for name in models}
-    return _write_tables(records, failed, out)
+    return _summary(records, failed)
 
 
 def _record_file(out: Path, case: Case, model: Model | None, settings: Settings, fid: bool) -> Path:
@@ -91,27 +90,20 @@ def _record_file(out: Path, case: Case, model: Model | None, settings: Settings,
     return out / "scores" / f"{hashlib.sha256(repr(key).encode()).hexdigest()[:24]}.json"
 
 
-def _write_tables(records: dict[str, list[Record]], failed: dict[str, str], out: Path) -> str:
+def _summary(records: dict[str, list[Record]], failed: dict[str, str]) -> Evaluation:
     summary = {name: _means(some) | _likeness(some) for name, some in records.items()}
     sweeps = {
         f"{name}, {setting}": _means([record["sweeps"][setting] for record in some])
         for name, some in records.items()
         for setting in some[0]["sweeps"]
     }
-    count, has_fid = len(records["CBCT"]), "fid" in summary["CBCT"]
-    parts = [f"Means over {count} case(s), inside each mask.", _table(summary)]
-    parts += [f"FID and 1-NN use the pooled features of {features.FEATURE_NETWORK}."] * has_fid
-    parts += ["The sliders, on a slab in the middle of each case:", _table(sweeps)] if sweeps else []
-    text = "\n\n".join([*parts, *(f"Left out {case}: {why}" for case, why in failed.items())]) + "\n"
-    (out / "tables.md").write_text(text, encoding="utf-8")
-    network = features.FEATURE_NETWORK if has_fid else None
-    figures = {"cases": count, "models": summary, "sweeps": sweeps, "feature_network": network, "left_out": failed}
-    write_json(out / "evaluation.json", figures)
-    return text
+    network = features.FEATURE_NETWORK if "fid" in summary["CBCT"] else None
+    return Evaluation(len(records["CBCT"]), summary, sweeps, network, failed)
 
 
 def _means(records: list[Record]) -> dict[str, float]:
-    return {name: float(np.mean([record[name] for record in records])) for name in _COLUMNS if name in records[0]}
+    names = [name for name, value in records[0].items() if isinstance(value, float)]
+    return {name: float(np.mean([record[name] for record in records])) for name in names}
 
 
 def _likeness(records: list[Record]) -> dict[str, float]:
@@ -125,12 +117,3 @@ def _likeness(records: list[Record]) -> dict[str, float]:
         figures["nearest_neighbour"] = features.nearest_neighbour_accuracy(result[::2], ct[1::2])
         figures["fid"] = features.frechet_distance(result, ct)
     return figures
-
-
-def _table(rows: dict[str, dict[str, float]]) -> str:
-    columns = {name: about for name, about in _COLUMNS.items() if name in next(iter(rows.values()))}
-    lines = [["", *(title for title, _ in columns.values())], ["---", *["--:"] * len(columns)]]
-    lines += [
-        [label, *(format(row[name], style) for name, (_, style) in columns.items())] for label, row in rows.items()
-    ]
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)

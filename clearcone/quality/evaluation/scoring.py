@@ -1,21 +1,21 @@
 """Scores one case under one model."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from clearcone.config import updated
+from clearcone.errors import InputError
 from clearcone.quality.commissioning.cases import Case
 from clearcone.quality.commissioning.check import ModelRun
 from clearcone.quality.comparison import metrics
 from clearcone.quality.evaluation.features import HISTOGRAM_EDGES_HU, Features
-from clearcone.synthesis.stack import Hu
-from clearcone.errors import InputError
-from clearcone.synthesis.model import Model
-from clearcone.settings import Settings
-from clearcone.units import AIR_HU
 from clearcone.records.masks import Mask, box_around
+from clearcone.settings import Settings
+from clearcone.synthesis.model import Model
+from clearcone.synthesis.stack import Hu
+from clearcone.units import AIR_HU
 
 SWEEPS = {"eta": (5, 10, 15, 20, 25), "steps": (1, 2, 3, 4, 5)}
 _SWEEP_SLICES, _FEATURE_SLICES = 8, 32
@@ -51,8 +51,7 @@ def score(
     for name, values in SWEEPS.items():
         if run and model and name in model.setting_names:
             for value in values:
-                changes: dict[str, Any] = {name: value}
-                swept = run.slices(replace(settings, **changes), slab)
+                swept = run.slices(updated(settings, {name: value}), slab)
                 record["sweeps"][f"{name} {value}"] = _fidelity(
                     swept, cbct.hu[slab], ct[slab], mask[slab], cbct.pixel_mm
                 )

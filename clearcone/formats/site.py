@@ -1,0 +1,89 @@
+"""The site file: what a clinic sets once. Everything works without one."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import Field, PositiveFloat, model_validator
+
+from clearcone.config import Checked, parsed
+from clearcone.errors import Code, InputError
+from clearcone.formats.density_csv import read_density_table
+from clearcone.records.density_table import DEFAULT_TABLE, DensityTable
+
+FORMAT_VERSION = 1
+
+_Limit = Annotated[float, Field(ge=0)]
+_KEYWORDS = {
+    "manufacturer": "Manufacturer",
+    "model": "ManufacturerModelName",
+    "station": "StationName",
+    "serial_number": "DeviceSerialNumber",
+    "institution": "InstitutionName",
+    "kvp": "KVP",
+}
+
+
+class Tolerances(Checked):
+    mae_hu: _Limit = 90.0
+    soft_tissue_hu: _Limit = 50.0
+    mean_thickness_mm: _Limit = 3.0
+    thickness_p95_mm: _Limit = 8.0
+
+
+class Equipment(Checked, coerce_numbers_to_str=True):
+    """What exports say that they were scanned on. Planning systems choose their density table by it."""
+
+    manufacturer: str = ""
+    model: str = ""
+    station: str = ""
+    serial_number: str = ""
+    institution: str = ""
+    kvp: PositiveFloat | None = None
+
+    @property
+    def attributes(self) -> dict[str, str]:
+        values = dict(self) | {"kvp": self.kvp and f"{self.kvp:g}"}
+        return {_KEYWORDS[name]: value for name, value in values.items() if value}
+
+    @model_validator(mode="after")
+    def _fits_dicom(self) -> Self:
+        if self.attributes:
+            from clearcone.formats.dicom.identity import check_stated
+
+            check_stated(self.attributes)
+        return self
+
+
+class ExportChoices(Checked):
+    square_grid: bool = False
+
+
+class Site(Checked):
+    density_table: DensityTable = DEFAULT_TABLE
+    tolerances: Tolerances = Tolerances()
+    equipment: Equipment = Equipment()
+    export: ExportChoices = ExportChoices()
+
+    @classmethod
+    def of(cls, site: "Site | Path | str | None") -> "Site":
+        return site if isinstance(site, Site) else read_site(site) if site else Site()
+
+
+def read_site(path: Path | str) -> Site:
+    """Read a site file. The density table's path counts from that file's folder."""
+    path = Path(path)
+    try:
+        return _site_of(tomllib.loads(path.read_text(encoding="utf-8-sig")), path.parent)
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot use the site file {path}: {error}", Code.BAD_SETTING) from error
+
+
+def _site_of(values: dict[str, Any], folder: Path) -> Site:
+    if (version := values.pop("format", FORMAT_VERSION)) != FORMAT_VERSION:
+        raise InputError(f"it has format {version!r}, and this release reads {FORMAT_VERSION}. Upgrade ClearCone.")
+    if "density_table" in values:
+        if not isinstance(name := values["density_table"], str):
+            raise InputError('density_table must name a CSV file, as in density_table = "scanner.csv".')
+        values["density_table"] = read_density_table(folder / name)
+    return parsed(Site, values)

@@ -1,0 +1,19 @@
+"""A registration as a file that SimpleITK and 3D Slicer read."""
+
+from pathlib import Path
+
+import SimpleITK as sitk
+
+from clearcone.errors import Code, InputError
+from clearcone.records.registration import Registration
+
+
+def read_registration(path: Path) -> Registration:
+    try:
+        return Registration(sitk.ReadTransform(str(path)))
+    except RuntimeError as error:
+        raise InputError(f"Cannot read a transform from {path}.", Code.DAMAGED_FILE) from error
+
+
+def write_registration(registration: Registration, path: Path) -> None:
+    sitk.WriteTransform(registration.transform, str(path))

@@ -1,0 +1,111 @@
+"""How right a synthetic CT is, against the planning CT."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Unpack
+
+import numpy as np
+import SimpleITK as sitk
+from numpy.typing import NDArray
+
+from clearcone.config import updated, write_json
+from clearcone.formats.density_csv import read_density_table
+from clearcone.formats.site import Site
+from clearcone.formats.writing import write_volume
+from clearcone.operations.inputs import Cbct, RegistrationChoice, paired
+from clearcone.operations.options import ScanOrImage, TranslationOptions
+from clearcone.operations.register import Alignment
+from clearcone.operations.result import Figures, Result
+from clearcone.progress import Progress, part_of, silent
+from clearcone.quality.comparison.compare import ScoredScans, Scores
+from clearcone.quality.comparison.metrics import FREQUENCY_EDGES_PER_MM, TISSUES_HU, tissue_labels
+from clearcone.quality.measure import Measure
+from clearcone.records.density_table import DensityTable
+from clearcone.records.registration import Method
+from clearcone.records.scan import Scan
+from clearcone.reports.comparison import comparison_page
+from clearcone.synthesis.findings import Finding, find
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison(Result):
+    sct: Scan
+    derivation: str
+    verdict: list[Measure]
+    findings: list[Finding]
+    alignment: Alignment
+    _scored: ScoredScans = field(repr=False)
+
+    @property
+    def passed(self) -> bool:
+        return all(measure.passed for measure in self.verdict)
+
+    @property
+    def cbct_scores(self) -> Scores:
+        return self._scored.scores["cbct"]
+
+    @property
+    def sct_scores(self) -> Scores:
+        return self._scored.scores["sct"]
+
+    @property
+    def figures(self) -> Figures:
+        return {name: asdict(scores) for name, scores in self._scored.scores.items()} | {
+            "passed": self.passed,
+            "verdict": [measure.figures for measure in self.verdict],
+            "findings": [str(finding) for finding in self.findings],
+            "derivation": self.derivation,
+            "patient": self.alignment.patient_match.sentence,
+            "registration": self.alignment.figures,
+            "point_mm": self._scored.point_mm,
+            "density_table": self._scored.table.name,
+            "frequency_edges_per_mm": FREQUENCY_EDGES_PER_MM.round(3).tolist(),
+            "tissue_labels": {name: label for label, name in enumerate(TISSUES_HU, 1)},
+        }
+
+    def _write_files(self, folder: Path) -> None:
+        scored, figures = self._scored, self.figures
+        self.alignment._write_files(folder)
+        write_json(folder / "metrics.json", figures)
+        (folder / "report.html").write_text(comparison_page(scored, self.verdict, figures), "utf-8")
+        write_volume(self.sct, folder / "sct.nii.gz")
+        arrays: dict[str, NDArray[Any]] = {
+            "cbct": scored.scans["cbct"].hu.astype(np.int16),
+            "compared_region": scored.region.astype(np.uint8),
+            "tissues": tissue_labels(scored.ct.hu, scored.region),
+        }
+        for name, voxels in arrays.items():
+            write_volume(scored.view.to_image(voxels), folder / f"{name}.nii.gz")
+
+
+def compare(
+    cbct: Cbct,
+    ct: ScanOrImage,
+    *,
+    registration: RegistrationChoice = Method.DEFORMABLE,
+    same_patient: bool = False,
+    labels: sitk.Image | None = None,
+    point_mm: Sequence[float] | None = None,
+    site: Site | Path | str | None = None,
+    density_table: DensityTable | Path | str | None = None,
+    tolerances: Mapping[str, float] | None = None,
+    progress: Progress = silent,
+    **options: Unpack[TranslationOptions],
+) -> Comparison:
+    """Report how right the synthetic CT is, against the planning CT.
+
+    `labels` lies on the planning CT, and `point_mm` in the CBCT. `density_table` and `tolerances` go over the site's.
+    """
+    site = Site.of(site)
+    limits = updated(site.tolerances, tolerances or {})
+    table = read_density_table(Path(density_table)) if isinstance(density_table, str | Path) else density_table
+    pair = paired(cbct, ct, registration, same_patient, options, part_of(progress, 0, 0.6))
+    alignment = Alignment.of(pair, labels)
+    sct = pair.cbct.sct(pair.settings, part_of(progress, 0.6, 0.7))
+    scored = ScoredScans(
+        pair.cbct, sct, pair.ct, alignment.labels, point_mm, table or site.density_table, part_of(progress, 0.7, 0.9)
+    )
+    derivation = pair.cbct.translation.derivation(pair.settings).description
+    scan = pair.cbct.as_scan(sct, pair.settings)
+    return Comparison(scan, derivation, scored.verdict(limits), find(pair.cbct, sct), alignment, scored)

@@ -1,0 +1,93 @@
+"""A synthetic CT for a planning system."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Unpack
+
+import SimpleITK as sitk
+
+from clearcone.formats.dicom.identity import KEPT_KEYWORDS, check_stated, restated
+from clearcone.formats.dicom.writing import cautions
+from clearcone.formats.site import Site
+from clearcone.formats.writing import write_volume
+from clearcone.operations.inputs import Cbct, Pair, RegistrationChoice, paired, translated
+from clearcone.operations.options import ScanOrImage, TranslationOptions
+from clearcone.operations.result import Figures, Result
+from clearcone.progress import Progress, part_of, silent
+from clearcone.records.geometry import as_volume, is_square_and_axial
+from clearcone.records.pairing import PatientMatch
+from clearcone.records.registration import Method
+from clearcone.records.scan import Derivation, Scan
+from clearcone.registration.resampling import square_axial_grid
+from clearcone.synthesis.fill import fill
+from clearcone.units import AIR_HU
+
+
+@dataclass(frozen=True, eq=False)
+class Export(Result):
+    sct: Scan
+    origin: sitk.Image | None  # which scan each voxel comes from, if it was filled
+    stated_keywords: list[str]
+
+    @property
+    def notes(self) -> list[str]:
+        return cautions(self.sct)
+
+    @property
+    def figures(self) -> Figures:
+        return {
+            "derivation": self.sct.derivation and self.sct.derivation.description,
+            "notes": self.notes,
+            # For a client that keeps the patient's identity to itself, and writes it into the files.
+            "attributes_from_cbct": [keyword for keyword in KEPT_KEYWORDS if keyword not in self.stated_keywords],
+        }
+
+    def _write_files(self, folder: Path) -> None:
+        write_volume(self.sct, folder / "sct.nii.gz")
+        with warnings.catch_warnings(action="ignore"):  # they are in `notes`
+            write_volume(self.sct, folder / "dicom")
+        if self.origin is not None:
+            write_volume(self.origin, folder / "origin.nii.gz")
+
+
+def export(
+    cbct: Cbct,
+    fill_from: ScanOrImage | None = None,
+    *,
+    registration: RegistrationChoice = Method.DEFORMABLE,
+    same_patient: bool = False,
+    identity: Mapping[str, str] | None = None,
+    site: Site | Path | str | None = None,
+    square_grid: bool | None = None,
+    progress: Progress = silent,
+    **options: Unpack[TranslationOptions],
+) -> Export:
+    """Make a DICOM series of the synthetic CT, with what the CBCT did not see filled from a planning CT if given.
+
+    `identity` states DICOM attributes by keyword. It and `square_grid` go over the site's.
+    """
+    site = Site.of(site)
+    check_stated(stated := site.equipment.attributes | dict(identity or {}))
+    if fill_from is None:
+        cbct, settings = translated(cbct, options, part_of(progress, 0, 0.3))
+        sct, origin = cbct.as_scan(cbct.sct(settings, part_of(progress, 0.3, 0.9)), settings), None
+    else:
+        pair = paired(cbct, fill_from, registration, same_patient, options, part_of(progress, 0, 0.6))
+        sct, origin = _filled(pair, part_of(progress, 0.6, 0.8))
+    if (site.export.square_grid if square_grid is None else square_grid) and not is_square_and_axial(sct.image):
+        grid = square_axial_grid(as_volume(sct.image))
+        hu = sitk.Resample(as_volume(sct.image), grid, defaultPixelValue=AIR_HU, outputPixelType=sitk.sitkFloat32)
+        sct = replace(sct, image=sitk.Cast(sitk.Round(hu), sitk.sitkInt16))
+        origin = None if origin is None else sitk.Resample(origin, grid, interpolator=sitk.sitkNearestNeighbor)
+    return Export(replace(sct, header=restated(sct.header, stated)), origin, list(stated))
+
+
+def _filled(pair: Pair, progress: Progress) -> tuple[Scan, sitk.Image]:
+    image, origin = fill(pair.cbct, pair.cbct.sct(pair.settings, progress), pair.ct)
+    description = pair.cbct.translation.derivation(pair.settings).description
+    description += f". Filled from a planning CT, registration {pair.ct.registration.method}."
+    if pair.patient_match is PatientMatch.STATED_BY_USER:
+        description += f" {pair.patient_match.sentence}"
+    return pair.cbct.source.derived(image, Derivation(description, is_filled=True)), origin

@@ -1,0 +1,62 @@
+"""The steps that the operations on a patient begin with: check the scans, translate the CBCT, register the CT."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeAlias
+
+from clearcone.errors import Code, InputError
+from clearcone.formats.transforms import read_registration
+from clearcone.operations.options import ScanOrImage, TranslationOptions, model_and_settings, start_translation
+from clearcone.progress import Progress, part_of
+from clearcone.records.pairing import PatientMatch, check_pair
+from clearcone.records.registration import Method, Registration
+from clearcone.records.scan import Scan
+from clearcone.registration.process import start_ahead
+from clearcone.settings import Settings
+from clearcone.synthesis.registered_ct import RegisteredCt
+from clearcone.synthesis.translated_cbct import TranslatedCbct
+
+Cbct: TypeAlias = ScanOrImage | TranslatedCbct  # the server keeps the last of these between requests
+RegistrationChoice = str | Registration | Path  # a method, an earlier result, or its transform file
+
+
+@dataclass(frozen=True)
+class Pair:
+    cbct: TranslatedCbct
+    settings: Settings
+    ct: RegisteredCt
+    patient_match: PatientMatch
+
+
+def translated(cbct: Cbct, options: TranslationOptions, progress: Progress) -> tuple[TranslatedCbct, Settings]:
+    if isinstance(cbct, TranslatedCbct):
+        return cbct, model_and_settings({**options, "model": cbct.model})[1]
+    translation, settings = start_translation(cbct, options, progress)
+    return TranslatedCbct(translation), settings
+
+
+def paired(
+    cbct: Cbct,
+    ct: ScanOrImage,
+    registration: RegistrationChoice,
+    same_patient: bool,
+    options: TranslationOptions,
+    progress: Progress,
+) -> Pair:
+    planning_ct, how = Scan.of(ct), _how_to_register(registration)
+    header = (cbct.source if isinstance(cbct, TranslatedCbct) else Scan.of(cbct)).header
+    match = check_pair(header, planning_ct.header, same_patient=same_patient)
+    if how in (Method.RIGID, Method.DEFORMABLE) and not isinstance(cbct, TranslatedCbct):
+        start_ahead()  # elastix loads while the scan is translated
+    cbct, settings = translated(cbct, options, part_of(progress, 0, 0.15))
+    return Pair(cbct, settings, cbct.registered(planning_ct, how, part_of(progress, 0.15, 1)), match)
+
+
+def _how_to_register(choice: RegistrationChoice) -> Method | Registration:
+    if isinstance(choice, Registration):
+        return choice
+    if choice in list(Method):
+        return Method(str(choice))
+    if isinstance(choice, str) and not Path(choice).suffix:
+        raise InputError(f"registration must be {', '.join(Method)} or a file, not {choice!r}.", Code.BAD_SETTING)
+    return read_registration(Path(choice))

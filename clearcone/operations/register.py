@@ -1,0 +1,55 @@
+"""The planning CT, brought onto the CBCT."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self, Unpack
+
+import SimpleITK as sitk
+
+from clearcone.config import write_json
+from clearcone.formats.transforms import write_registration
+from clearcone.formats.writing import write_volume
+from clearcone.operations.inputs import Cbct, Pair, RegistrationChoice, paired
+from clearcone.operations.options import ScanOrImage, TranslationOptions
+from clearcone.operations.result import Figures, Result
+from clearcone.progress import Progress, silent
+from clearcone.records.pairing import PatientMatch
+from clearcone.records.registration import Method, Registration
+
+
+@dataclass(frozen=True, eq=False)
+class Alignment(Result):
+    registration: Registration
+    patient_match: PatientMatch
+    ct: sitk.Image  # on the CBCT's grid, as the labels are
+    labels: sitk.Image | None
+
+    @classmethod
+    def of(cls, pair: Pair, labels: sitk.Image | None) -> Self:
+        carried = None if labels is None else pair.ct.carry(labels)
+        return cls(pair.ct.registration, pair.patient_match, pair.cbct.image(pair.ct.stack.hu), carried)
+
+    @property
+    def figures(self) -> Figures:
+        return self.registration.figures | {"patient_match": self.patient_match}
+
+    def _write_files(self, folder: Path) -> None:
+        write_volume(self.ct, folder / "registered_ct.nii.gz")
+        write_registration(self.registration, folder / "transform.h5")
+        if self.labels is not None:
+            write_volume(self.labels, folder / "registered_labels.nii.gz")
+        write_json(folder / "registration.json", self.figures)
+
+
+def register(
+    cbct: Cbct,
+    ct: ScanOrImage,
+    *,
+    registration: RegistrationChoice = Method.DEFORMABLE,
+    same_patient: bool = False,
+    labels: sitk.Image | None = None,
+    progress: Progress = silent,
+    **options: Unpack[TranslationOptions],
+) -> Alignment:
+    """Register the planning CT to the synthetic CT."""
+    return Alignment.of(paired(cbct, ct, registration, same_patient, options, progress), labels)

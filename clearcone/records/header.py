@@ -1,0 +1,49 @@
+"""Who, what, when and where a scan is."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+
+
+class Kind(StrEnum):
+    CT = "CT"
+    CBCT = "CBCT"
+    SYNTHETIC_CT = "synthetic CT"
+    MR = "MR"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Header:
+    """What a scan's files say about it. An image file says nothing, which leaves every field empty."""
+
+    modality: str = ""
+    kind: Kind | None = None  # a CBCT's modality is CT too, and not every header tells the two apart
+    acquired: datetime | None = None
+    series_uid: str = ""
+    series_number: str = ""
+    series_description: str = field(default="", repr=False)
+    identity: Mapping[str, str] = field(default_factory=dict, repr=False)  # what an export keeps, by DICOM keyword
+    encoded_identity: Mapping[str, bytes] = field(default_factory=dict, repr=False)  # its text, as the files spell it
+    character_set: tuple[str, ...] = ()
+
+    @property
+    def patient_id(self) -> str:
+        return self.identity.get("PatientID", "")
+
+    @property
+    def patient_id_issuer(self) -> str:
+        return self.identity.get("IssuerOfPatientID", "")
+
+    @property
+    def study_uid(self) -> str:
+        return self.identity.get("StudyInstanceUID", "")
+
+    @property
+    def frame_of_reference_uid(self) -> str:
+        return self.identity.get("FrameOfReferenceUID", "")
+
+    @property
+    def patient_position(self) -> str:
+        """DICOM's term, such as HFS for head first, supine."""
+        return self.identity.get("PatientPosition", "")
