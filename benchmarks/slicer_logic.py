@@ -16,13 +16,13 @@ from benchmarks.timing import FIRST_ESTIMATE, SLIDER, Figures
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "slicer_extension"))
 
-from ClearConeLib.case import Case
-from ClearConeLib.client import Server
-from ClearConeLib.comparison import Site
-from ClearConeLib.grid import Grid
-from ClearConeLib.logic import Logic
-from ClearConeLib.parameters import Role
-from ClearConeLib.volumes import new_volume
+from ClearConeLib.scene.grid import Grid
+from ClearConeLib.scene.parameters import Role
+from ClearConeLib.scene.volumes import new_volume
+from ClearConeLib.server.client import Server
+from ClearConeLib.workflows.case import Case
+from ClearConeLib.workflows.comparison import Site
+from ClearConeLib.workflows.logic import Logic
 
 _SLIDER_MOVES = 15
 _TURN_SECONDS = 0.008
@@ -93,7 +93,7 @@ def time_slicer(case: inputs.Case, url: str) -> Figures:
 
         def move_to(eta: int) -> list[float]:
             def is_shown() -> bool:
-                return bool(previews.shown and previews.shown.wish.settings.values["eta"] == eta)
+                return bool(previews.shown and previews.shown.request.settings.values["eta"] == eta)
 
             return bench.times_ms(lambda: bench.logic.change_settings(eta=eta), is_shown, bench.is_idle)
 

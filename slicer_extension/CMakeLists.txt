@@ -1,4 +1,4 @@
-file(GLOB library_files CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" ClearConeLib/*.py)
+file(GLOB_RECURSE library_files CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" ClearConeLib/*.py)
 
 # The self-test needs a running server, so it is no part of the build's tests.
 slicerMacroBuildScriptedModule(

@@ -11,7 +11,7 @@ from slicer.ScriptedLoadableModule import (
     ScriptedLoadableModuleWidget,
 )
 
-from ClearConeLib.layouts import register_layouts
+from ClearConeLib.scene.layouts import register_layouts
 
 
 class ClearCone(ScriptedLoadableModule):
@@ -31,7 +31,7 @@ class ClearCone(ScriptedLoadableModule):
 
 class ClearConeWidget(ScriptedLoadableModuleWidget):
     def setup(self) -> None:
-        from ClearConeLib.panel import Panel
+        from ClearConeLib.panel.panel import Panel
 
         super().setup()
         self.panel = Panel(self.resourcePath("UI/ClearCone.ui"))
@@ -43,7 +43,7 @@ class ClearConeWidget(ScriptedLoadableModuleWidget):
 
 class ClearConeTest(ScriptedLoadableModuleTest):
     def runTest(self) -> None:
-        from ClearConeLib.self_test import run_self_test
+        from ClearConeLib.panel.self_test import run_self_test
 
         run_self_test(self, slicer.util.getModuleWidget("ClearCone").panel)
         self.delayDisplay("ClearCone works.")

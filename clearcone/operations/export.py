@@ -16,24 +16,24 @@ from clearcone.operations.inputs import Cbct, Pair, RegistrationChoice, paired, 
 from clearcone.operations.options import ScanOrImage, TranslationOptions
 from clearcone.operations.result import Figures, Result
 from clearcone.progress import Progress, part_of, silent
-from clearcone.records.geometry import as_volume, is_square_and_axial
+from clearcone.records.geometry import as_volume
 from clearcone.records.pairing import PatientMatch
 from clearcone.records.registration import Method
 from clearcone.records.scan import Derivation, Scan
-from clearcone.registration.resampling import square_axial_grid
+from clearcone.registration.resampling import on_square_axial_grid
 from clearcone.synthesis.fill import fill
-from clearcone.units import AIR_HU
 
 
 @dataclass(frozen=True, eq=False)
 class Export(Result):
     sct: Scan
+    series: Scan  # the same as it goes into DICOM: with the stated attributes, and on a square grid if asked
     origin: sitk.Image | None  # which scan each voxel comes from, if it was filled
     stated_keywords: list[str]
 
     @property
     def notes(self) -> list[str]:
-        return cautions(self.sct)
+        return cautions(self.series)
 
     @property
     def figures(self) -> Figures:
@@ -47,7 +47,7 @@ class Export(Result):
     def _write_files(self, folder: Path) -> None:
         write_volume(self.sct, folder / "sct.nii.gz")
         with warnings.catch_warnings(action="ignore"):  # they are in `notes`
-            write_volume(self.sct, folder / "dicom")
+            write_volume(self.series, folder / "dicom")
         if self.origin is not None:
             write_volume(self.origin, folder / "origin.nii.gz")
 
@@ -76,12 +76,10 @@ def export(
     else:
         pair = paired(cbct, fill_from, registration, same_patient, options, part_of(progress, 0, 0.6))
         sct, origin = _filled(pair, part_of(progress, 0.6, 0.8))
-    if (site.export.square_grid if square_grid is None else square_grid) and not is_square_and_axial(sct.image):
-        grid = square_axial_grid(as_volume(sct.image))
-        hu = sitk.Resample(as_volume(sct.image), grid, defaultPixelValue=AIR_HU, outputPixelType=sitk.sitkFloat32)
-        sct = replace(sct, image=sitk.Cast(sitk.Round(hu), sitk.sitkInt16))
-        origin = None if origin is None else sitk.Resample(origin, grid, interpolator=sitk.sitkNearestNeighbor)
-    return Export(replace(sct, header=restated(sct.header, stated)), origin, list(stated))
+    series = replace(sct, header=restated(sct.header, stated))
+    if site.export.square_grid if square_grid is None else square_grid:
+        series = replace(series, image=on_square_axial_grid(as_volume(series.image)))
+    return Export(sct, series, origin, list(stated))
 
 
 def _filled(pair: Pair, progress: Progress) -> tuple[Scan, sitk.Image]:

@@ -33,8 +33,8 @@ def upright_grid(points_mm: NDArray[np.float64], voxel_mm: float) -> sitk.Image:
     return grid
 
 
-def square_axial_grid(image: sitk.Image) -> sitk.Image:
-    """An untilted grid of square pixels in a square matrix. It has the image's own voxels wherever it can."""
+def on_square_axial_grid(image: sitk.Image) -> sitk.Image:
+    """int16 HU on untilted, square pixels in a square matrix. They are the image's own voxels wherever they can be."""
     view, corners = AxialView(image), corners_mm(image)
     spacing_mm = np.array([min(view.pixel_mm), min(view.pixel_mm), view.slice_mm])
     needed = np.ceil(np.ptp(corners, axis=0) / spacing_mm - _SAME_VOXEL).astype(int) + 1
@@ -42,7 +42,8 @@ def square_axial_grid(image: sitk.Image) -> sitk.Image:
     grid = sitk.Image(size.tolist(), sitk.sitkUInt8)
     grid.SetOrigin(corners.min(0) - (size - needed) // 2 * spacing_mm)
     grid.SetSpacing(spacing_mm)
-    return grid
+    hu = sitk.Resample(image, grid, defaultPixelValue=AIR_HU, outputPixelType=sitk.sitkFloat32)
+    return sitk.Cast(sitk.Round(hu), sitk.sitkInt16)
 
 
 def coarsened(image: sitk.Image, voxel_mm: float, outside: float) -> sitk.Image:

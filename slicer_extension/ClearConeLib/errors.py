@@ -2,9 +2,15 @@
 
 import logging
 
+DIFFERENT_PATIENTS = "different_patients"
+
 
 class ExplainedError(Exception):
-    """Its text is for the user."""
+    """Its text is for the user. `code` is the server's name for its kind."""
+
+    def __init__(self, text: str, code: str = "") -> None:
+        super().__init__(text)
+        self.code = code
 
 
 class UnreachableError(ExplainedError):

@@ -6,7 +6,7 @@ from driving import Driver
 from relay import Relay
 from standin import mrml
 
-from ClearConeLib.client import Server
+from ClearConeLib.server.client import Server
 
 
 @pytest.fixture(scope="session")

@@ -7,9 +7,9 @@ import SimpleITK as sitk
 import slicer
 import vtk
 
-from ClearConeLib.comparison import Site
-from ClearConeLib.logic import Logic
-from ClearConeLib.parameters import Role, chosen, set_choices
+from ClearConeLib.scene.parameters import Role, chosen, set_choices
+from ClearConeLib.workflows.comparison import Site
+from ClearConeLib.workflows.logic import Logic
 
 PATIENCE_SECONDS = 180
 

@@ -10,11 +10,11 @@ import vtk
 from driving import add_rigid, add_warp, array, edit, ijk_to_world, put_under, reoriented
 from standin.mrml import add_segment, add_volume
 
-from ClearConeLib.comparison import Site
-from ClearConeLib.frames import placement
-from ClearConeLib.parameters import Role, choices, chosen, set_choices
-from ClearConeLib.registration import transform_node
-from ClearConeLib.volumes import grid_of
+from ClearConeLib.scene.frames import placement
+from ClearConeLib.scene.parameters import Role, choices, chosen, set_choices
+from ClearConeLib.scene.volumes import grid_of
+from ClearConeLib.workflows.comparison import Site
+from ClearConeLib.workflows.registration import transform_node
 
 
 def box(volume, *sides):

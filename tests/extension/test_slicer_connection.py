@@ -7,9 +7,9 @@ import pytest
 from driving import array, volumes
 from relay import Relay
 
-from ClearConeLib.client import Server
 from ClearConeLib.errors import UnreachableError
-from ClearConeLib.parameters import Role
+from ClearConeLib.scene.parameters import Role
+from ClearConeLib.server.client import Server
 
 
 def test_an_expired_upload_is_sent_again_in_the_middle_of_a_volume(logic, relay, cbct_node):

@@ -8,18 +8,28 @@ import zipfile
 import numpy as np
 import pydicom
 import pytest
+import SimpleITK as sitk
 import slicer
 from driving import array, ijk_to_world, reoriented, volumes
 from helpers import assert_equal_results, voxels, write_dicom
 from standin.mrml import add_segment, add_volume, ctkDICOMDatabase
 
 import clearcone
-from ClearConeLib.archive import Archive
-from ClearConeLib.client import Server
-from ClearConeLib.comparison import Site
-from ClearConeLib.parameters import Choices, Role, are_choices_unreadable, choices, chosen, from_text, parameter_node
-from ClearConeLib.results import Record, _are_equal
-from ClearConeLib.saving import save_in_new_folder
+from ClearConeLib.scene.parameters import (
+    Choices,
+    Role,
+    are_choices_unreadable,
+    choices,
+    chosen,
+    from_text,
+    parameter_node,
+    set_choices,
+)
+from ClearConeLib.server.archive import Archive
+from ClearConeLib.server.client import Server
+from ClearConeLib.workflows.comparison import Site
+from ClearConeLib.workflows.results import Record, _are_equal
+from ClearConeLib.workflows.saving import save_in_new_folder
 
 PATIENT = {
     "SpecificCharacterSet": "ISO_IR 192",
@@ -29,14 +39,30 @@ PATIENT = {
     "PatientPosition": "FFS",
     "StudyInstanceUID": "1.2.826.0.1.97531",
     "FrameOfReferenceUID": "1.2.826.0.1.86420",
+    "IssuerOfPatientID": "Northern",
+    "AcquisitionDate": "20260304",
+    "AcquisitionTime": "101112",
 }
 
 
 @pytest.fixture
-def dicom_cbct(cbct_node, small_pair, tmp_path_factory, monkeypatch):
-    paths = write_dicom(small_pair[0], tmp_path_factory.mktemp("dicom"), **PATIENT)
-    monkeypatch.setattr(slicer, "dicomDatabase", ctkDICOMDatabase(paths), raising=False)
-    cbct_node.SetAttribute("DICOM.instanceUIDs", " ".join(pydicom.dcmread(path).SOPInstanceUID for path in paths))
+def from_dicom(small_pair, tmp_path_factory, monkeypatch):
+    """Makes a node one that was loaded from the DICOM database."""
+    files = []
+
+    def load(node, **attributes):
+        paths = write_dicom(small_pair[0], tmp_path_factory.mktemp("dicom"), **attributes)
+        files.extend(paths)
+        monkeypatch.setattr(slicer, "dicomDatabase", ctkDICOMDatabase(files), raising=False)
+        node.SetAttribute("DICOM.instanceUIDs", " ".join(pydicom.dcmread(path).SOPInstanceUID for path in paths))
+        return pydicom.dcmread(paths[0])
+
+    return load
+
+
+@pytest.fixture
+def dicom_cbct(cbct_node, from_dicom):
+    from_dicom(cbct_node, **PATIENT)
     return cbct_node
 
 
@@ -52,12 +78,60 @@ def test_an_export_is_the_finished_volume_for_the_cbcts_patient_who_is_never_sen
     sct = logic.make_sct(dicom_cbct)
     logic.change_settings(eta=90, steps=8)
     image, header = export(logic, tmp_path)
+    image = sitk.DICOMOrient(image, "LPS")
+    assert header.ImageOrientationPatient == [-1, 0, 0, 0, 1, 0]
     assert_equal_results(voxels(image), array(sct))
     assert np.allclose(ijk_to_world(add_volume(image, "read back")), ijk_to_world(dicom_cbct), atol=1e-3)
     assert {keyword: str(header[keyword].value) for keyword in PATIENT} == PATIENT
     assert "eta 10" in header.DerivationDescription
     sent = b"".join(f"{one.path}{one.headers}".encode() + one.body for one in relay.passed)
-    assert [word for word in (b"Jane", b"86420", b"97531") if word in sent] == []
+    assert [word for word in (b"Jane", b"86420", b"97531", b"Northern") if word in sent] == []
+
+
+@pytest.mark.parametrize(
+    ("character_set", "name"),
+    [(None, "Muñoz^José".encode()), (["", "ISO 2022 IR 87"], b"Yamada^Tarou=\x1b$B;3ED\x1b(B^\x1b$BB@O:\x1b(B")],
+)
+def test_an_export_spells_the_name_as_its_source_does(logic, cbct_node, from_dicom, tmp_path, character_set, name):
+    declared = {"SpecificCharacterSet": character_set} if character_set else {}
+    source = from_dicom(cbct_node, PatientName=name, PatientID="7", StudyInstanceUID="1.2.3", **declared)
+    logic.make_sct(cbct_node)
+    _, header = export(logic, tmp_path)
+    assert header.get_item("PatientName").value.rstrip() == name
+    assert header.get("SpecificCharacterSet") == character_set
+    [related] = header.RelatedSeriesSequence
+    assert (related.StudyInstanceUID, related.SeriesInstanceUID) == ("1.2.3", source.SeriesInstanceUID)
+
+
+def test_another_patients_ct_is_refused_until_the_user_vouches_for_it(user, relay, dicom_cbct, ct_node, from_dicom):
+    from_dicom(ct_node, PatientID="ID-13579")
+    logic = user.panel.logic
+    logic.choose(Role.CBCT, dicom_cbct)
+    logic.choose(Role.PLANNING_CT, ct_node)
+    set_choices(registration="none")
+    for start in (logic.translate, logic.fill, logic.tune, lambda: logic.compare(Site())):
+        start()
+        user.panel._wake()
+        user.wait()
+        assert ("tick “Same patient”" in user.messageLabel.text()) == (start != logic.translate)
+    assert not chosen(Role.FILLED) and not chosen(Role.REGISTERED_CT) and not user.samePatientCheck.isHidden()
+    user.samePatientCheck.click()
+    user.compareButton.click()
+    user.wait()
+    assert "The user stated" in user.messageLabel.text()
+    assert b"The user stated" in logic.case.reference.comparison.archive.read("report.html")
+    assert not [one for one in relay.passed if b"13579" in one.body]
+    logic.choose(Role.PLANNING_CT, None)
+    assert not choices().same_patient
+
+
+def test_a_ct_and_a_cbct_that_are_swapped_are_refused(logic, cbct_node, ct_node, from_dicom):
+    from_dicom(cbct_node, ManufacturerModelName="Brilliance Big Bore")
+    from_dicom(ct_node, ManufacturerModelName="Elekta XVI")
+    logic.make_sct(cbct_node)
+    logic.choose(Role.PLANNING_CT, ct_node)
+    logic.compare(Site())
+    logic.settle(error="swapped")
 
 
 def test_a_moved_cbct_does_not_lend_its_frame_of_reference(logic, dicom_cbct, tmp_path):
@@ -80,7 +154,7 @@ def test_the_filled_volume_is_exported_while_it_is_shown(logic, cbct_node, ct, t
     filled = chosen(Role.FILLED)
     assert array(filled).size > 2 * array(sct).size
     assert_equal_results(voxels(export(logic, tmp_path)[0]), array(filled))
-    assert "names no patient" in logic.message.text
+    assert "no patient ID" in logic.message.text
     corner = np.linalg.solve(ijk_to_world(filled), ijk_to_world(sct)[:, 3])[2::-1].round().astype(int)
     assert array(filled)[*np.add(corner, (2, 45, 40))] == pytest.approx(array(sct)[2, 45, 40], abs=10)
     logic.change_settings(eta=11)

@@ -18,7 +18,7 @@ AFTER_PYTHON_3_9 = re.compile(
 
 @pytest.fixture(scope="module")
 def sources():
-    return {path.name: path.read_text("utf-8") for path in EXTENSION.rglob("*.py")}
+    return {path.relative_to(EXTENSION).as_posix(): path.read_text("utf-8") for path in EXTENSION.rglob("*.py")}
 
 
 def test_it_imports_only_what_slicer_bundles(sources):
@@ -45,3 +45,12 @@ def test_slicer_finds_one_module_and_the_build_names_real_files():
     ]
     assert len(named) == 6 and [name for name in named if not (ROOT / name).is_file()] == []
     assert {"$schema", "category", "scm_url"} <= set(json.loads((ROOT / "ClearCone.json").read_text()))
+
+
+def test_imports_run_from_the_panel_down_to_the_scene(sources):
+    folders = ["scene", "server", "workflows", "panel"]
+    for name, source in sources.items():
+        if name.startswith("ClearConeLib/"):
+            own = name.split("/")[1]
+            allowed = folders[: folders.index(own) + 1] if own in folders else []
+            assert set(re.findall(r"from ClearConeLib\.(\w+)", source)) & set(folders) <= set(allowed), name

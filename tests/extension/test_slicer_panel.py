@@ -11,8 +11,8 @@ from driving import add_rigid, array, ijk_to_world, put_under, reoriented, volum
 from helpers import image_like, voxels
 from standin.mrml import add_volume, covered, rendered
 
-from ClearConeLib.layouts import VIEW_NAMES, layout_node
-from ClearConeLib.parameters import Role, chosen
+from ClearConeLib.scene.layouts import VIEW_NAMES, layout_node
+from ClearConeLib.scene.parameters import Role, chosen
 
 
 def foreground(user, view):
@@ -45,9 +45,9 @@ def test_one_button_shows_the_sct_and_the_sliders_preview_a_tilted_scan(user, sm
     assert 0 < np.abs(picture(user, 1) - finished).mean() < np.abs(picture(user, 1) - picture(user, 0)).mean()
     assert foreground(user, 1) not in user.cbctSelector.offered()
 
-    index = user.panel.logic.case.previews.shown.wish.index
+    index = user.panel.logic.case.previews.shown.request.index
     user.scroll(0, 3)
-    assert abs(user.panel.logic.case.previews.shown.wish.index - index) == 1 and user.titles()[1] == "Preview"
+    assert abs(user.panel.logic.case.previews.shown.request.index - index) == 1 and user.titles()[1] == "Preview"
     user.slide(user.fadeSlider, 100)
     assert np.array_equal(picture(user, 1), picture(user, 0)) and user.titles()[1] == "Preview + CBCT"
     user.slide(user.fadeSlider, 0)

@@ -14,8 +14,8 @@ from standin.mrml import add_volume
 import clearcone
 from benchmarks.inputs import real_case
 from benchmarks.timing import FIRST_ESTIMATE, SLIDER
-from ClearConeLib.layers import layers_of
-from ClearConeLib.parameters import Role, choices, chosen, set_choices
+from ClearConeLib.panel.layers import layers_of
+from ClearConeLib.scene.parameters import Role, choices, chosen, set_choices
 
 
 @pytest.mark.parametrize(("axes", "degrees"), [("LPS", 0), ("LPI", 12), ("IRA", 0), ("PSR", 20)])

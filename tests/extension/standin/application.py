@@ -73,7 +73,7 @@ def install(application_logic, settings_file):
 
 
 def remember_server(address):
-    from ClearConeLib.preferences import Preferences
+    from ClearConeLib.panel.preferences import Preferences
 
     Preferences().changed(address=address)
 

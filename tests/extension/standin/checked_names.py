@@ -44,7 +44,7 @@ NAMES = {
         "CTK: Libs/Widgets/ctkPathLineEdit.h",
         "currentPath nameFilters showHistoryButton currentPathChanged(QString)",
     ),
-    "ctkDICOMDatabase": ("CTK: Libs/DICOM/Core/ctkDICOMDatabase.h", "instanceValue"),
+    "ctkDICOMDatabase": ("CTK: Libs/DICOM/Core/ctkDICOMDatabase.h", "fileForInstance instanceValue"),
     "qMRMLNodeComboBox": (
         "Slicer: Libs/MRML/Widgets/qMRMLNodeComboBox.h",
         "nodeTypes showChildNodeTypes noneEnabled noneDisplay addEnabled removeEnabled addAttribute setMRMLScene "

@@ -59,6 +59,9 @@ class ctkDICOMDatabase:
     def __init__(self, paths):
         self._instances = {one.SOPInstanceUID: one for one in map(pydicom.dcmread, paths)}
 
+    def fileForInstance(self, instance):
+        return str(self._instances[instance].filename) if instance in self._instances else ""
+
     def instanceValue(self, instance, tag):
         element = self._instances.get(instance, {}).get(tuple(int(half, 16) for half in tag.split(",")))
         if element is None or element.VM == 0:

@@ -1,0 +1,1 @@
+"""Volumes, transforms, stored choices and DICOM headers, as MRML holds them."""

@@ -1,0 +1,184 @@
+"""The server's HTTP API. Every call blocks, so it belongs in a thread.
+
+This uses http.client, which knows no proxies, redirects or .netrc: the token and the voxels go to the stated address
+and nowhere else. Nor does it log, which Slicer's console does not take from a thread.
+"""
+
+from __future__ import annotations
+
+import ipaddress
+import json
+import ssl
+from collections.abc import Iterable, Mapping
+from contextlib import closing
+from dataclasses import dataclass, field
+from http import HTTPStatus
+from http.client import HTTPConnection, HTTPException, HTTPMessage, HTTPSConnection
+from itertools import chain
+from typing import Any
+from urllib.parse import SplitResult, urlsplit
+from uuid import uuid4
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ClearConeLib.errors import DIFFERENT_PATIENTS, ExplainedError, GoneError, UnreachableError
+
+DEFAULT_ADDRESS = "http://127.0.0.1:8000"
+_CONNECT_SECONDS, _GREETING_SECONDS = 5, 30
+_REPLY_SECONDS = 600  # a first preview waits for the whole scan's shading
+_NOT_CLEARCONE = "What answers at this address is not a ClearCone server. Check the address and its port."
+_ADVICE_BY_CODE = {
+    "not_hu": "If it is a CBCT stored with an offset, state the right one as “HU offset” under Advanced.",
+    "registration_folded": "Try a rigid registration.",
+    "too_thin_to_register": "Choose “As they lie”.",
+    DIFFERENT_PATIENTS: "If they are one patient's, as anonymised scans can be, tick “Same patient” under Compare.",
+}
+
+
+@dataclass(frozen=True)
+class Scale:
+    """How the server read a scan's stored values."""
+
+    hu_offset: float
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class Slices:
+    voxels: NDArray[np.int16]  # in (k, j, i) order
+    scale: Scale
+
+
+@dataclass(frozen=True)
+class Server:
+    address: str = DEFAULT_ADDRESS
+    token: str = field(default="", repr=False)
+
+    @property
+    def is_overheard(self) -> bool:
+        """Whether scans cross a network unencrypted."""
+        url = self._url()
+        try:
+            is_local = ipaddress.ip_address(url.hostname or "").is_loopback
+        except ValueError:
+            is_local = url.hostname == "localhost"
+        return url.scheme == "http" and not is_local
+
+    def info(self) -> dict[str, Any]:
+        try:
+            info = json.loads(self._send("GET", "/info/", seconds=_GREETING_SECONDS)[1])
+        except (GoneError, ValueError) as error:
+            raise UnreachableError(_NOT_CLEARCONE) from error
+        if not isinstance(info, dict) or info.get("name") != "ClearCone":
+            raise UnreachableError(_NOT_CLEARCONE)
+        return info
+
+    def upload(self, nrrd: Iterable[bytes], size_bytes: int) -> dict[str, Any]:
+        """Starts a session. The file's name is fixed, as a node's name often holds the patient's.
+
+        It may be a CT, which needs no shading, and a CBCT's first request follows at once.
+        """
+        boundary = uuid4().hex
+        opening = f'--{boundary}\r\nContent-Disposition: form-data; name="files"; filename="scan.nrrd"\r\n\r\n'.encode()
+        ending = f"\r\n--{boundary}--\r\n".encode()
+        headers = {
+            "Content-Type": f"multipart/form-data; boundary={boundary}",
+            "Content-Length": str(len(opening) + size_bytes + len(ending)),
+        }
+        return json.loads(self._send("PUT", "/session/?shading=false", chain([opening], nrrd, [ending]), headers)[1])
+
+    def end_session(self, session: str) -> None:
+        self._send("DELETE", f"/session/{session}")
+
+    def slices(self, session: str, request: Mapping[str, Any]) -> Slices:
+        headers, content = self._post(f"/session/{session}/preview", request)
+        shape = [int(side) for side in headers["X-Shape"].split(",")]
+        scale = json.loads(headers["X-Scale"])
+        return Slices(np.frombuffer(content, "<i2").reshape(shape), Scale(scale["hu_offset"], scale["notes"]))
+
+    def start_job(self, session: str, request: Mapping[str, Any]) -> str:
+        """Returns the job's path."""
+        return f"/session/{session}/jobs/" + json.loads(self._post(f"/session/{session}/jobs", request)[1])["job_id"]
+
+    def job_status(self, job: str) -> dict[str, Any]:
+        status = json.loads(self._send("GET", job)[1])
+        if status["state"] == "cancelled":
+            raise ExplainedError("The server cancelled the work. Try again.")
+        if status["state"] == "failed":
+            raise _explained(ExplainedError, status["error"], status)
+        return status
+
+    def job_result(self, job: str) -> bytes:
+        return self._send("GET", f"{job}/result")[1]
+
+    def cancel_job(self, job: str) -> None:
+        self._send("DELETE", job)
+
+    def _post(self, path: str, request: Mapping[str, Any]) -> tuple[HTTPMessage, bytes]:
+        return self._send("POST", path, json.dumps(request).encode(), {"Content-Type": "application/json"})
+
+    def _send(
+        self,
+        method: str,
+        path: str,
+        body: bytes | Iterable[bytes] | None = None,
+        headers: Mapping[str, str] | None = None,
+        seconds: float = _REPLY_SECONDS,
+    ) -> tuple[HTTPMessage, bytes]:
+        url = self._url()
+        kind = HTTPSConnection if url.scheme == "https" else HTTPConnection
+        try:
+            with closing(kind(url.netloc, timeout=_CONNECT_SECONDS)) as connection:
+                connection.connect()
+                connection.sock.settimeout(seconds)
+                connection.request(
+                    method, url.path.rstrip("/") + path, body, {**(headers or {}), **self._credentials()}
+                )
+                reply = connection.getresponse()
+                content = reply.read()
+        except ssl.SSLError as error:
+            raise UnreachableError(
+                f"No secure connection to {url.netloc}. Check that it speaks HTTPS, with a trusted certificate."
+            ) from error
+        except (OSError, HTTPException, UnicodeError) as error:
+            raise UnreachableError(
+                f"No answer from {url.netloc}. Start the server with “clearcone serve”, or check the address."
+            ) from error
+        if reply.status >= HTTPStatus.MULTIPLE_CHOICES:
+            raise _refusal(reply.status, content)
+        return reply.headers, content
+
+    def _url(self) -> SplitResult:
+        try:
+            url = urlsplit(self.address if "://" in self.address else f"http://{self.address}")
+            if url.scheme in ("http", "https") and url.hostname and url.port != 0 and "@" not in url.netloc:
+                return url
+        except ValueError:
+            pass
+        raise UnreachableError(f"The server's address must look like {DEFAULT_ADDRESS}.")
+
+    def _credentials(self) -> dict[str, str]:
+        if not (self.token.isascii() and self.token.isprintable()):
+            raise UnreachableError("The token holds a character that cannot be sent. Enter it again.")
+        return {"Authorization": f"Bearer {self.token}"} if self.token else {}
+
+
+def _refusal(status: int, content: bytes) -> ExplainedError:
+    if status < HTTPStatus.BAD_REQUEST:
+        return UnreachableError("The address redirects to another, which is not followed. Enter the server's own.")
+    if status == HTTPStatus.UNAUTHORIZED:
+        return UnreachableError("The server refused the token. Enter the one that it was started with.")
+    kinds: dict[int, type[ExplainedError]] = {HTTPStatus.FORBIDDEN: UnreachableError, HTTPStatus.NOT_FOUND: GoneError}
+    kind = kinds.get(status, ExplainedError)
+    try:
+        reply = json.loads(content)
+        return _explained(kind, str(reply["detail"]), reply)
+    except (ValueError, KeyError, TypeError):
+        return kind(f"The server failed with status {status}. Its log has the cause.")
+
+
+def _explained(kind: type[ExplainedError], text: str, reply: Mapping[str, Any]) -> ExplainedError:
+    """The server's own advice names the command's options, so the panel gives its own."""
+    code = reply.get("code") or ""
+    return kind(f"{reply['cause']} {_ADVICE_BY_CODE[code]}" if code in _ADVICE_BY_CODE else text, code)

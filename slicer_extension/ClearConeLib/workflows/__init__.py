@@ -1,0 +1,1 @@
+"""What the module does. None of it needs Qt or the application."""
