@@ -80,6 +80,10 @@ class ScannerConfig(Checked):
     bow_tie_chance: float = 0.6
     bow_tie_attenuation: Range = (0.0, 3.0)  # at the detector's edge
     drift_attenuation: Range = (0.0, 0.06)
+    shoulders_chance: float = 0.2
+    shoulders_attenuation: Range = (0.1, 1.0)  # that the rays through both shoulders read too low
+    shoulders_half_height_mm: Range = (12.0, 45.0)
+    shoulders_spread_rad: Range = (0.1, 0.35)  # of the views that pass through both
     # Detector
     photons_per_ray: Range = (1.5e4, 3e6)
     noise_blur_mm: Range = (0.0, 1.1)
@@ -88,6 +92,8 @@ class ScannerConfig(Checked):
     # Motion and sampling
     motion_chance: float = 0.7
     motion_mm: Range = (0.0, 20.0)
+    airway_motion_chance: float = 0.4  # swallowing, and gas that moves in the bowel
+    airway_motion_mm: Range = (1.0, 7.0)
     sparse_chance: float = 0.25  # one phase of a 4D scan
     sparse_view_share: Range = (0.1, 0.5)
     breath_views: Range = (4.0, 12.5)
@@ -101,6 +107,8 @@ class ScannerConfig(Checked):
     uncalibrated_chance: float = 0.45
     uncalibrated_gain_error: Range = (-0.45, 0.3)
     patchiness: Range = (0.0, 0.06)
+    blotch_chance: float = 0.35
+    blotchiness: Range = (0.0, 0.035)
     cupping_chance: float = 0.6
     cupping: Range = (-0.65, 0.2)
     cupping_power: Range = (1.0, 6.0)

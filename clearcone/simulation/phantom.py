@@ -72,6 +72,9 @@ _ORGANS = (
 )
 
 _SCANNER = ScannerConfig(
+    shoulders_chance=0,
+    airway_motion_chance=0,
+    blotch_chance=0,
     severity=(0.8, 0.8),
     calibrated_chance=0,
     perfect_chance=0,

@@ -49,6 +49,13 @@ def scatter(rays: Tensor, beam: Tensor, to_primary: Number, width_mm: Number) ->
     return rays - torch.log1p((ratio / behind_thickest * to_primary).clamp(min=_MOST_OVERCORRECTION))
 
 
+def shoulders_shadow(rays: Tensor, y_mm: Number, half_height_mm: Number, spread_rad: Number) -> Tensor:
+    """How deep each ray lies in the shadow of both shoulders, from 0 to 1. They may be in another slice."""
+    angle = torch.arange(rays.shape[-2], device=rays.device)[:, None] * 2 * math.pi / rays.shape[-2]
+    from_shadow = (angle.cos() / spread_rad) ** 2 + ((_detector_mm(rays) - y_mm * angle.sin()) / half_height_mm) ** 2
+    return torch.exp(-from_shadow.clamp(max=20)) * (rays / 2).clamp(0, 1)
+
+
 def drift(rays: Tensor, error: Tensor) -> Tensor:
     """Detector lag and a sagging bow-tie: slow errors that matter behind the body only."""
     return rays + error * (rays / 2).clamp(0, 1)

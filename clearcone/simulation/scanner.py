@@ -1,4 +1,7 @@
-"""A CBCT scanner drawn at random for each slice: the effects in the order that they happen."""
+"""A CBCT scanner drawn at random for each slice: the effects in the order that they happen.
+
+The shoulders, the airway and the blotches draw no numbers at a chance of zero, so the demo's seeded scan stays fixed.
+"""
 
 import math
 
@@ -14,7 +17,9 @@ from clearcone.simulation.shapes import coordinates_mm, radius_mm, resample
 from clearcone.translators.filters import blur
 from clearcone.units import TISSUE_FROM_ATTENUATION, WORKING_PIXEL_MM
 
-_BONE_ATTENUATION = 1.2
+_BONE_ATTENUATION, _GAS_ATTENUATION = 1.2, 0.3
+_BLOTCH_SPACING_MM = 17.0  # draws blotches of 10 to 30 mm
+_SHOULDERS_STARVATION = 3.0  # the log of the photons lost, for each unit that the shadow reads too low
 
 
 def simulate_cbct(ct: Tensor, config: ScannerConfig) -> tuple[Tensor, Tensor]:
@@ -71,8 +76,26 @@ class _Scan:
         moving = (self.draw.smooth_field(body, (5, 5)) - 0.2).clamp(0, 1.5) * free
         reach_mm = self._strength(self.config.motion_mm, self.config.motion_chance)
         shift_mm = self.draw.smooth_field(body, (14, 14), channels=2) * moving * reach_mm
+        if self.config.airway_motion_chance:
+            shift_mm = shift_mm + self._airway_shift_mm()
         x, y = coordinates_mm(body)
         return resample(body, x + shift_mm[:, :1], y + shift_mm[:, 1:])
+
+    def _airway_shift_mm(self) -> Tensor:
+        """Small hollows move even where bone is near, as the throat does in front of the spine."""
+        hollow = (self.ct < _GAS_ATTENUATION) & (blur((self.ct > TISSUE_FROM_ATTENUATION).float(), 12.0) > 0.65)
+        nearness = (4 * blur(hollow.float(), 3.0)).clamp(max=1)
+        reach_mm = self._strength(self.config.airway_motion_mm, self.config.airway_motion_chance)
+        return self.draw.smooth_field(self.ct, (20, 20), channels=2) * nearness * reach_mm
+
+    def _shoulders(self, rays: Tensor) -> Tensor:
+        """What each ray reads too low: behind both shoulders, nearly all that arrives is scatter."""
+        config, draw = self.config, self.draw
+        row, _ = draw.place(self.ct > _BONE_ATTENUATION)
+        y_mm = coordinates_mm(self.ct)[1][row, 0]
+        half_height_mm = draw.uniform(config.shoulders_half_height_mm)
+        shadow = ray_effects.shoulders_shadow(rays, y_mm, half_height_mm, draw.uniform(config.shoulders_spread_rad))
+        return shadow * self._strength(config.shoulders_attenuation, config.shoulders_chance)
 
     def _attenuate(self, body: Tensor, ideal: Tensor) -> Tensor:
         config, draw = self.config, self.draw
@@ -103,6 +126,9 @@ class _Scan:
         pixel_error = draw.smooth_field(rays[..., :1, :], (1, 160))
         rays = ray_effects.rings(rays, self._strength(config.ring_attenuation, config.ring_chance) * pixel_error)
         photons = draw.log_uniform(config.photons_per_ray) / (0.1 + self.severity + self.sparse)
+        if config.shoulders_chance:
+            shadow = self._shoulders(rays)
+            rays, photons = rays - shadow, photons * torch.exp(-_SHOULDERS_STARVATION * shadow)
         rays = ray_effects.quantum_noise(rays, photons, draw.uniform(config.noise_blur_mm))
         rays = ray_effects.truncation(rays, self.field_mm, draw.log_uniform(config.extrapolation_mm))
         view = torch.arange(VIEWS, device=rays.device)[:, None]
@@ -121,6 +147,8 @@ class _Scan:
         )
         image = image_effects.gain(image, error)
         image = image_effects.gain(image, self._strength(config.patchiness) * draw.smooth_field(image, (5, 5)))
+        if config.blotch_chance:
+            image = image_effects.gain(image, self._blotches())
         tilt = self._strength(config.tilt, config.tilt_chance) * draw.smooth_field(image, (2, 2))
         image = image_effects.gain(image, tilt)
         depth = self._strength(config.cupping, config.cupping_chance)
@@ -139,6 +167,11 @@ class _Scan:
             min=0
         )  # often one-sided
         return image_effects.edge_ring(image, self.field_mm, ring, draw.log_uniform(config.edge_ring_mm))
+
+    def _blotches(self) -> Tensor:
+        knots = round(self.ct.shape[-1] * WORKING_PIXEL_MM / _BLOTCH_SPACING_MM)
+        strength = self._strength(self.config.blotchiness, self.config.blotch_chance)
+        return strength * self.draw.smooth_field(self.ct, (knots, knots))
 
     def _not_blanked(self) -> Tensor:
         """Some archives set everything around the body to air."""

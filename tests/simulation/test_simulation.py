@@ -124,6 +124,39 @@ def test_two_implants_cast_a_dark_band_between_them():
     assert mean(image, disc(10)) < mean(image, disc(10, 0, 50)) - 0.1
 
 
+def test_the_shoulders_cast_a_dark_band_from_side_to_side_at_their_height():
+    error = PROJECTOR.reconstruct(-0.6 * ray_effects.shoulders_shadow(RAYS, 30.0, 20.0, 0.15))
+    assert max(mean(error, disc(10, x_mm, 30)) for x_mm in (-50.0, 0.0, 50.0)) < -0.04
+    assert abs(mean(error, disc(10, 0, -40))) < 0.02
+
+
+def only_change(ct, chance, strength, value):
+    """What one effect adds to a scan that is otherwise drawn alike."""
+    plain = {"severity": (1, 1), "calibrated_chance": 0, "perfect_chance": 0, "sparse_chance": 0, "motion_chance": 0}
+
+    def scan(value):
+        torch.manual_seed(1)
+        return simulate_cbct(ct, ScannerConfig(**plain, **{chance: 1, strength: (value, value)}))[0]
+
+    return scan(value) - scan(0)
+
+
+def test_an_airway_moves_beside_bone_and_a_solid_neck_does_not():
+    neck = disc(120) + disc(25, 0, 20)
+    hollow, solid = (
+        only_change(ct, "airway_motion_chance", "airway_motion_mm", 6) for ct in (neck - disc(18, 0, -10), neck)
+    )
+    assert mean(hollow.abs(), disc(26, 0, -10)) > 0.03
+    assert mean(solid.abs(), disc(100)) < 1e-3
+
+
+def test_blotches_are_coarser_than_noise_and_finer_than_shading():
+    blotches = only_change(WATER, "blotch_chance", "blotchiness", 0.03)
+    whole, above_noise, slow = (blur(blotches, sigma_px)[..., RADIUS_MM < 70].std() for sigma_px in (0.0, 2.0, 24.0))
+    assert above_noise > 0.8 * whole > 0.008
+    assert slow < 0.3 * whole
+
+
 def test_bone_contrast_spares_water():
     assert image_effects.bone_contrast(torch.tensor([1.0, 2.1]), -0.3).tolist() == pytest.approx([1.0, 1.8])
 
