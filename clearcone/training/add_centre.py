@@ -11,7 +11,7 @@ from clearcone.synthesis.model import Model
 from clearcone.synthesis.style import style_codes
 from clearcone.training.sources import find_sources
 from clearcone.translators.bundles import CARD, TRAINING, write_bundle
-from clearcone.translators.stylenet.network import StyleNet
+from clearcone.translators.stylenet.generator import StyleTranslator
 
 
 def write_with_centre(model: Model, name: str, folder: Path, output: Path, progress: Progress = silent) -> list[str]:
@@ -21,7 +21,7 @@ def write_with_centre(model: Model, name: str, folder: Path, output: Path, progr
     """
     check_is_new(output)
     old = model.bundle.load_network()
-    if not isinstance(old, StyleNet):
+    if not isinstance(old, StyleTranslator):
         raise InputError(f"The model {model.name} has no styles.")
     if not name or name in old.styles:
         raise InputError(f"The new style needs a name other than: {', '.join(old.styles)}.")
@@ -36,7 +36,7 @@ def write_with_centre(model: Model, name: str, folder: Path, output: Path, progr
         raise InputError(f"Found no CT to take a style from. {' '.join(left_out[:1])}".strip())
     options = model.bundle.network_options()
     options["ct_centres"] = [*options["ct_centres"], name]
-    network = StyleNet(**options)
+    network = type(old)(**options)
     network.start_from(old)
     network.ct.prototypes.data[-1] = torch.stack(codes).mean(0)
     home = model.bundle.folder

@@ -78,20 +78,26 @@ def describe(name: str, state: TrainingState, provenance: Provenance) -> tuple[d
         "docs/history.json": json.dumps(record.history, indent=2).encode(),
         "docs/curves.png": _curves(record.history),
     }
-    return _metadata(name, description, modality, record.step), documents
+    return _metadata(name, description, modality, record.step, is_field=config.recipe == "shading"), documents
 
 
-def _metadata(name: str, description: str, modality: str, steps: int) -> dict[str, Any]:
+def _metadata(name: str, description: str, modality: str, steps: int, *, is_field: bool) -> dict[str, Any]:
     image = {
         "type": "image",
         "format": "relative attenuation",
         "modality": modality,
         "num_channels": 1,
-        "spatial_shape": ["64*n", "64*m"],
+        "spatial_shape": ["64*n", "64*n"],
         "dtype": "float32",
         "value_range": [],
         "is_patch_data": False,
         "channel_def": {"0": "air 0, water 1"},
+    }
+    field = image | {
+        "format": "a gain and an offset, at every fourth pixel",
+        "num_channels": 2,
+        "spatial_shape": ["16*n", "16*n"],
+        "channel_def": {"0": "gain", "1": "offset"},
     }
     return {
         "schema": _METADATA_SCHEMA,
@@ -107,7 +113,7 @@ def _metadata(name: str, description: str, modality: str, steps: int) -> dict[st
         "authors": "",
         "copyright": "",
         "intended_use": "Research",
-        "network_data_format": {"inputs": {"image": image}, "outputs": {"pred": image}},
+        "network_data_format": {"inputs": {"image": image}, "outputs": {"pred": field if is_field else image}},
         "training_steps": steps,
     }
 

@@ -1,7 +1,7 @@
 """Everything that decides a training run. A preset, a JSON file and `--set` change these defaults."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
@@ -21,6 +21,7 @@ class Schedule(Checked):
     batch: PositiveInt = 8  # for each process
     learning_rate: PositiveFloat = 3e-4
     final_learning_rate: float = 1e-5
+    critic_rate_ratio: PositiveFloat = 1.0  # the critic's learning rate over the network's
     warm_up_steps: NonNegativeInt = 50
     adam_betas: Range = (0.9, 0.99)
     weight_decay: float = 0.01
@@ -34,6 +35,7 @@ class Schedule(Checked):
 
 class Data(Checked):
     simulate: bool = True  # false guides the model by the CT itself, as the FGDM paper does
+    vary_anatomy: bool = False  # without `simulate`: still resize the CT, and give it lesions and gas
     crop_px: int = 0  # 0 trains on whole slices
     pool_pairs: int = 4096
     first_pairs: int = 192
@@ -44,13 +46,19 @@ class Objective(Checked):
     l1: float = 1.0
     squared: float = 0.0  # rare large errors, such as fat that becomes air
     bone: float = 0.0  # extra weight on bone's error
+    bone_sum: float = 0.0  # the share by which a slice's bone, summed above 100 HU, is off
     clean: float = 0.0  # extra weight on slices that were right already
     adversarial: float = 0.0
+    critic: Literal["rectified", "plain"] = "rectified"  # only the first sees H_η, as eq. 28 has it
+    texture: float = 0.0  # the noise's strength by frequency band, which critics learn only slowly
     twin_share: float = 0.0  # the share of each batch that is run again with inserts
     inserts: float = 0.0  # contrast that a twin's inserts lose
     enough_contrast: float = 0.9  # the share above which nothing counts as lost
+    excess_contrast: float = 0.0  # the weight of contrast gained, beside that of contrast lost
     steadiness: float = 0.0  # any other difference between a slice and its twin
     eta: Range = (1.0, 25.0)
+    inserts_up_to_eta: float = 25.0  # beyond it, faint inserts may fade
+    steps: Range = (1.0, 8.0)  # of T̃
     high_eta_share: float = 0.0  # draws from there up to the slider's end
     default_settings_share: float = 0.0  # draws near the default η and T̃
 
@@ -74,6 +82,8 @@ class StyleObjective(Checked):
     cosine: float = 0.1  # the paper gives no value
     prototypes: bool = True
     texture: float = 0.0  # the noise's strength by frequency band, which discriminators learn only slowly
+    paired: float = 0.0  # the objective on simulated pairs, which holds the anatomy while unpaired losses train
+    content_rate_ratio: PositiveFloat = 1.0  # the CBCT content encoder's learning rate over the rest's
     frozen_content: bool = False  # keep the CBCT content encoder as it starts, so that no anatomy can drift
     least_tissue_share: float = 0.15
     simulated_centres: dict[str, dict[str, Any]] = Field(default_factory=_simulated_centres)  # changes to the scanner

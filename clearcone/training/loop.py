@@ -85,12 +85,13 @@ def _learn(state: TrainingState, recipe: Recipe, processes: ProcessGroup, rate: 
         parameters = state.learning[name]
         processes.average([parameter.grad for parameter in parameters if parameter.grad is not None])
         nn.utils.clip_grad_norm_(parameters, schedule.gradient_clip)
-        optimiser.param_groups[0]["lr"] = rate
+        for group in optimiser.param_groups:
+            group["lr"] = rate * group["rate_ratio"]
         optimiser.step()
     memory_steps = min(schedule.average_steps, 1 + state.record.step / 10)
     with torch.no_grad():
         torch._foreach_lerp_(list(state.average.parameters()), list(state.network.parameters()), 1 / memory_steps)
-    return {name: value.detach() for name, value in (losses.terms | goals).items()}
+    return {name: value.detach() for name, value in (losses.terms | goals | losses.notes).items()}
 
 
 def format_row(row: dict[str, float]) -> str:

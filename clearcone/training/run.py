@@ -50,6 +50,8 @@ def train(
     """
     output = output.resolve()
     check_is_new(output)
+    if (checkpoint := checkpoint_of(output)).exists():
+        config = TrainingState.config_to_resume(checkpoint, config)
     cache = SliceCache.open(cache_folder)
     if cache.modality != config.stages.modality:
         raise InputError(
@@ -59,8 +61,7 @@ def train(
         raise InputError(f"Unknown recipe {config.recipe!r}. Choose from: {', '.join(_RECIPES)}.")
     front = Bundle.find(shading) if config.stages.shading and config.recipe != "shading" else None
     start = Bundle.find(init) if init else None
-    checkpoint, schedule = checkpoint_of(output), config.schedule
-    config = _sized_like(config, start, checkpoint)
+    config, schedule = _sized_like(config, start, checkpoint), config.schedule
     with join_process_group(device) as processes:
         torch.manual_seed(schedule.seed)  # every process starts from the same weights
         recipe = _RECIPES[config.recipe](config, cache, processes.device, front)

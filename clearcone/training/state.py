@@ -13,12 +13,18 @@ from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
 from clearcone.compute.device import place
-from clearcone.config import updated, write_json
+from clearcone.config import parsed, updated, write_json
 from clearcone.errors import InputError
 from clearcone.files import atomic
 from clearcone.training.config import TrainingConfig
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+# Format 1 had no such settings. These values are what its runs did, where today's defaults differ.
+_IMPLIED_BY_FORMAT_1 = {
+    "objective": {"critic": "plain"},
+    "simulation": {"scanner": {"shoulders_chance": 0.0, "airway_motion_chance": 0.0, "blotch_chance": 0.0}},
+}
+_DURATION = {"epochs", "steps", "minutes", "checkpoint_seconds"}
 _CONFIG = "train.json"
 
 
@@ -47,11 +53,24 @@ class TrainingState:
         }
         self.optimisers = {
             name: torch.optim.AdamW(
-                parameters, betas=schedule.adam_betas, weight_decay=schedule.weight_decay, fused=device.type == "cuda"
+                self._by_rate(name, player),
+                betas=schedule.adam_betas,
+                weight_decay=schedule.weight_decay,
+                fused=device.type == "cuda",
             )
-            for name, parameters in self.learning.items()
+            for name, player in players.items()
         }
         self._modules = nn.ModuleDict(players | {"average": self.average})
+
+    def _by_rate(self, name: str, player: nn.Module) -> list[dict[str, Any]]:
+        """What learns, in groups by their share of the schedule's learning rate."""
+        usual = self.config.schedule.critic_rate_ratio if name == "critic" else 1.0
+        groups = defaultdict(list)
+        for place_name, parameter in player.named_parameters():
+            if parameter.requires_grad:
+                is_content = place_name.startswith("cbct.content.")
+                groups[self.config.style.content_rate_ratio if is_content else usual].append(parameter)
+        return [{"params": parameters, "rate_ratio": ratio} for ratio, parameters in groups.items()]
 
     def check_is_finite(self) -> None:
         if not all(parameter.isfinite().all() for parameter in self._modules.parameters()):
@@ -80,7 +99,7 @@ class TrainingState:
         self._modules.load_state_dict(groups["weights"])
         for player, optimiser in self.optimisers.items():
             saved = optimiser.state_dict()
-            saved["state"] = {index: groups[f"{player}/{index}"] for index in saved["param_groups"][0]["params"]}
+            saved["state"] = {index: groups[f"{player}/{index}"] for index in range(len(self.learning[player]))}
             optimiser.load_state_dict(saved)
         self.record = Record(**about["record"])
 
@@ -94,7 +113,18 @@ class TrainingState:
             raise InputError(f"The checkpoint {path} is damaged. Delete it to start anew.") from error
         if about["format"] > FORMAT_VERSION:
             raise InputError(f"The checkpoint {path} has the newer format {about['format']}. Upgrade ClearCone.")
+        if about["format"] == 1:
+            about["config"] = updated(parsed(TrainingConfig, about["config"]), _IMPLIED_BY_FORMAT_1).model_dump()
         return about
+
+    @classmethod
+    def config_to_resume(cls, path: Path, asked: TrainingConfig) -> TrainingConfig:
+        """The presets have changed since format 1, so such a run keeps all its own settings but its duration."""
+        about = cls.about(path)
+        if about["format"] > 1 or about["config"]["recipe"] != asked.recipe:
+            return asked
+        own = parsed(TrainingConfig, about["config"])
+        return updated(own, {"schedule": asked.schedule.model_dump(include=_DURATION)})
 
     def _check(self, path: Path) -> dict[str, Any]:
         about = self.about(path)

@@ -13,16 +13,30 @@ from torch import nn
 from clearcone.config import read_json, updated, write_json
 from clearcone.errors import InputError
 from clearcone.files import atomic, shipped_folder
-from clearcone.translators.fgdm.networks import PaperFGDM, SignedFGDM
+from clearcone.translators.fgdm.networks import PaperFGDM, SelectiveFGDM, SignedFGDM
 from clearcone.translators.shading import ShadingNet
 from clearcone.translators.stages import Stages
 from clearcone.translators.stylenet.network import StyleNet
+from clearcone.translators.stylenet.paper import PaperStyleNet
 
 FORMAT_VERSION = 1
 METADATA, INFERENCE, TRAINING = "configs/metadata.json", "configs/inference.json", "configs/train.json"
 WEIGHTS, CARD, OWN_SHADING = "models/model.safetensors", "docs/README.md", "shading"
 
-_NETWORKS: dict[str, type[nn.Module]] = {kind.__name__: kind for kind in (ShadingNet, SignedFGDM, PaperFGDM, StyleNet)}
+# What `python -m monai.bundle run` does. The network alone is not the model: it needs the stages around it.
+_MONAI_RUN = {
+    "imports": ["$import clearcone"],
+    "bundle_root": ".",
+    "device": "auto",
+    "image": "cbct.nii.gz",
+    "output": "sct.nii.gz",
+    "result": "$clearcone.translate(clearcone.read_volume(@image), @bundle_root, device=str(@device))",
+    "run": ["$clearcone.write_volume(@result, @output)"],
+}
+
+_NETWORKS: dict[str, type[nn.Module]] = {
+    kind.__name__: kind for kind in (ShadingNet, SelectiveFGDM, SignedFGDM, PaperFGDM, StyleNet, PaperStyleNet)
+}
 
 
 def build_network(name: str, options: Mapping[str, Any]) -> nn.Module:
@@ -117,7 +131,8 @@ def write_bundle(
     weights = {name: tensor.detach().half().contiguous().cpu() for name, tensor in network.state_dict().items()}
     with atomic(folder) as draft:
         write_json(draft / METADATA, {"clearcone_format": FORMAT_VERSION, **metadata})
-        write_json(draft / INFERENCE, {"network_def": {"_target_": target, **options}, "stages": stages.model_dump()})
+        definition = {"network_def": {"_target_": target, **options}, "stages": stages.model_dump()}
+        write_json(draft / INFERENCE, definition | _MONAI_RUN)
         for name, content in {WEIGHTS: save(weights), **documents}.items():
             (draft / name).parent.mkdir(exist_ok=True)
             (draft / name).write_bytes(content)

@@ -5,18 +5,25 @@ from collections.abc import Sequence
 
 from torch import Tensor, nn
 
-from clearcone.settings import Settings
+from clearcone.settings import DEFAULTS, Settings
 from clearcone.translators.filters import blur
 
 
 class Translator(nn.Module, ABC):
-    """`forward(source, *conditions)` returns the CT estimate.
-
-    Settings reach `forward` as tensors only, so that one CUDA graph serves every slider position.
-    """
+    """Settings reach `forward` as tensors only, so that one CUDA graph serves every slider position."""
 
     side_multiple_px: int
     setting_names: tuple[str, ...]  # the settings that it heeds
+
+    def forward(self, source: Tensor, *conditions: Tensor) -> Tensor:
+        """The estimate of the CT. Called with the image alone, as MONAI's tools do, it takes the default settings."""
+        if not conditions:
+            conditions = self.conditions(source, DEFAULTS, range(len(source)), first_estimate=False)
+        return self.estimate(source, conditions)
+
+    @abstractmethod
+    def estimate(self, source: Tensor, conditions: Sequence[Tensor]) -> Tensor:
+        """The CT, under what `conditions` returned."""
 
     @property
     def styles(self) -> list[str]:
@@ -42,9 +49,14 @@ class Translator(nn.Module, ABC):
         return None
 
 
+def cut_off_px(steps: Tensor | int) -> Tensor | float:
+    """The sigma of the Gaussian that parts what T̃ keeps from what it redraws."""
+    return 2.0 ** (steps - 2)
+
+
 def low_band(images: Tensor, steps: Tensor | int) -> Tensor:
     """What lies below the cut-off that T̃ sets: FGDM's eq. 21 without its noise."""
-    return blur(images, 2.0 ** (steps - 2))
+    return blur(images, cut_off_px(steps))
 
 
 def keep_low_band(source: Tensor, estimate: Tensor, steps: Tensor | int) -> Tensor:

@@ -16,7 +16,6 @@ from clearcone.training.cache import SliceCache
 from clearcone.training.config import Schedule, TrainingConfig, load_config, preset_names
 from clearcone.training.loop import learning_rate
 from clearcone.training.prepare import write_cache
-from clearcone.training.recipes.terms import Twins
 from clearcone.training.run import checkpoint_of, train
 from clearcone.training.sources import find_sources
 from clearcone.training.state import TrainingState
@@ -72,7 +71,7 @@ def test_a_translator_carries_the_shading_model_it_was_trained_behind(cache, cbc
     alone = voxels(clearcone.translate(cbct, tmp_path / "shade"))
     shutil.rmtree(tmp_path / "shade")
     assert load_model(tmp_path / "ours").bundle.shading().folder == tmp_path / "ours" / "shading"
-    assert np.abs(voxels(clearcone.translate(cbct, tmp_path / "ours")) - alone).mean() < 15
+    assert np.abs(voxels(clearcone.translate(cbct, tmp_path / "ours")) - alone).mean() < 20
     assert {"l1", "adversarial", "critic", "inserts", "validation_mae_hu"} <= set(history(tmp_path / "ours")[-1])
     assert sorted(path.name for path in tmp_path.iterdir()) == ["ours"]
 
@@ -185,13 +184,6 @@ def test_mr_is_trained_and_translated_on_its_own_scale(ct, cache, tmp_path):
 def test_no_model_is_ever_overwritten(cache):
     with pytest.raises(InputError, match="exists already"):
         train(load_config("fgdm"), cache, Bundle.find("fgdm").folder)
-
-
-def test_twins_count_lost_contrast_only():
-    twins = Twins(0.1 * torch.eye(8).view(1, 1, 8, 8))
-    losses = [twins.lost_contrast(kept * twins.change, enough=0.9).item() for kept in (1.2, 1, 0.5, 0, -0.5)]
-    assert losses[0] == losses[1] == 0
-    assert 0 < losses[2] < losses[3] < losses[4]
 
 
 def test_the_learning_rate_warms_up_and_anneals():

@@ -1,11 +1,14 @@
 import json
 import shutil
 
+import numpy as np
 import pytest
 import torch
-from monai.bundle import ConfigParser
+from helpers import voxels
+from monai.bundle import ConfigParser, run, verify_net_in_out
 from safetensors.torch import load_file, save_file
 
+import clearcone
 from clearcone import InputError
 from clearcone.translators.bundles import CARD, INFERENCE, METADATA, WEIGHTS, Bundle, shipped_bundles
 
@@ -31,6 +34,16 @@ def test_shipped_bundles_are_small_have_a_card_and_open_in_monai(name):
     parser.read_config(folder / INFERENCE)
     network = parser.get_parsed_content("network_def")
     assert not network.load_state_dict(load_file(folder / WEIGHTS)).missing_keys
+
+
+@pytest.mark.parametrize("name", SHIPPED)
+def test_monais_own_runner_gives_what_translate_gives(name, cbct, tmp_path):
+    folder, scan = SHIPPED[name].folder, cbct[:, :, :1]
+    files = {"config_file": str(folder / INFERENCE), "meta_file": str(folder / METADATA)}
+    verify_net_in_out("network_def", device="cpu", **files)
+    clearcone.write_volume(scan, tmp_path / "cbct.nii")
+    run(bundle_root=str(folder), image=str(tmp_path / "cbct.nii"), output=str(tmp_path / "sct.nii"), **files)
+    assert np.array_equal(voxels(clearcone.read_volume(tmp_path / "sct.nii")), voxels(clearcone.translate(scan, name)))
 
 
 @pytest.mark.parametrize(

@@ -6,9 +6,10 @@ import torch
 from scipy import ndimage
 
 from clearcone.settings import Settings
+from clearcone.translators.bundles import Bundle
 from clearcone.translators.fgdm import diffusion
 from clearcone.translators.fgdm.edges import high_pass, magnitude, sobel
-from clearcone.translators.fgdm.networks import PaperFGDM
+from clearcone.translators.fgdm.networks import PaperFGDM, SelectiveFGDM, SignedFGDM
 from clearcone.translators.fgdm.sampler import FGDM
 from clearcone.translators.filters import blur
 from clearcone.translators.shading import GAIN_BOUNDS, bound_gain
@@ -59,6 +60,20 @@ def test_eta_is_on_the_papers_grey_scale():
     assert high_pass(-edge, 10).min() < 0
 
 
+def test_noise_passes_the_papers_threshold_but_not_when_a_blurred_copy_is_judged():
+    image = 1 + 0.02 * torch.randn(1, 1, 64, 64)
+    image[..., 32:] += 0.1
+    raw, steady = ((magnitude(high_pass(image, 10, judged)) > 0).float() for judged in (None, blur(image, 1.0)))
+    assert raw[..., 4:24].mean() > 0.4
+    assert steady[..., 4:24].mean() < 0.05
+    assert steady[..., 31:33].mean() > 0.95
+
+
+def test_the_noise_in_a_noisy_image_is_recovered():
+    image, noise, step = torch.rand(9), torch.randn(9), torch.tensor(3.0)
+    torch.testing.assert_close(diffusion.noise_in(diffusion.low_pass(image, step, noise), image, step), noise)
+
+
 class Recorder(FGDM):
     def guided_by(self, source, eta, start):
         self.steps = []
@@ -90,6 +105,43 @@ def test_each_ablation_blinds_the_network_to_one_band(switch):
     base = model.guided_by(image, one, one)(image, one)
     assert torch.equal(base, model.guided_by(image, one, one)(other, one)) == (switch == "low_frequency")
     assert torch.equal(base, model.guided_by(other, one, one)(image, one)) == (switch == "high_frequency")
+
+
+@pytest.mark.parametrize("name", ["fgdm", "fgdm-paper"])
+@torch.no_grad()
+def test_the_noisy_image_changes_a_shipped_models_result(name):
+    network, source = Bundle.find(name).load_network(), 1 + 0.05 * torch.randn(1, 1, 64, 64)
+    one, other = (
+        network(source, *network.conditions(source, Settings(seed=seed), [0], first_estimate=False)) for seed in (0, 1)
+    )
+    assert (one - other).abs().mean() > 0.002
+
+
+@torch.no_grad()
+def test_the_steps_add_grain_to_tissue_alone_and_move_no_mean():
+    network, source = SelectiveFGDM([8]), torch.zeros(1, 1, 64, 64)
+    source[..., 32:] = 1
+    eta, start, noise = network.conditions(source, Settings(), [0], first_estimate=False)
+    grain = network(source, eta, start, noise) - network.drafter.draw(source, eta, start)
+    assert not grain[..., :16].any()
+    assert grain[..., 48:].std() > 0.003
+    assert blur(grain, 4.0)[..., 16:-16, 40:56].abs().max() < 0.0005
+
+
+@torch.no_grad()
+def test_faint_detail_comes_through_at_a_low_eta_only():
+    network, one = SelectiveFGDM([8]), torch.ones(1, 1, 1, 1)
+    source = 1 + 0.005 * torch.randn(1, 1, 64, 64)
+    low, high = (network.drafter.draw(source, eta * one, 4 * one).std() / source.std() for eta in (10, 25))
+    assert low > 0.4
+    assert high < 0.15
+
+
+def test_the_selective_network_starts_from_the_signed_ones_drafter():
+    old, new = SignedFGDM([8]), SelectiveFGDM([8])
+    torch.nn.init.normal_(old.drafter.head.weight)
+    new.start_from(old)
+    torch.testing.assert_close(new.drafter.state_dict(), old.drafter.state_dict())
 
 
 def test_blur_matches_scipy_with_a_sigma_for_each_image():

@@ -8,16 +8,16 @@ from clearcone import InputError
 from clearcone.config import assigned
 from clearcone.training.cache import SliceCache
 from clearcone.training.config import load_config
-from clearcone.training.prepare import prepare
 from clearcone.training.recipes.stylenet import StyleNetRecipe
 from clearcone.training.run import train
-from clearcone.training.sources import find_sources
 from clearcone.translators.bundles import Bundle
-from clearcone.translators.stylenet.network import StyleNet
-from clearcone.translators.stylenet.parts import Content, Decoder
+from clearcone.translators.stylenet.generator import Content
+from clearcone.translators.stylenet.paper import PaperStyleNet, StyledBlock
+from clearcone.translators.stylenet.parts import Decoder
 
 SMOOTH, GRAINY = "pelvic-reference-data", "cc-tumor-heterogeneity"
 QUICK = ["schedule.steps=2", "schedule.batch=2", "data.first_pairs=1", "data.simulate=false"]
+FROZEN = [*QUICK, "style.frozen_content=true"]
 LIVER = np.s_[:, 170:195, 132:160]
 
 
@@ -35,7 +35,7 @@ def cache(tmp_path_factory, ct, cbct):
     root = tmp_path_factory.mktemp("centres")
     for path, image in {"north/a": ct, "north/cbct": cbct, "south/b": noisier(ct, 20)}.items():
         clearcone.write_volume(image, root / "scans" / f"{path}.nrrd")
-    prepare(find_sources(root / "scans", "ct", by_centre=True), root / "cache")
+    clearcone.prepare(root / "scans", root / "cache", centres=True)
     return root / "cache"
 
 
@@ -99,7 +99,7 @@ def test_each_folder_is_a_centre_and_real_cbct_is_never_a_target(cache):
 
 
 def test_a_warm_start_keeps_fgdms_content_and_learns_the_centres(cache, tmp_path):
-    train(assigned(load_config("stylenet"), QUICK), cache, tmp_path / "model", init="fgdm")
+    train(assigned(load_config("stylenet"), FROZEN), cache, tmp_path / "model", init="fgdm")
     network = Bundle.find(tmp_path / "model").load_network()
     assert network.styles == ["all-centres", "north", "south"]
     torch.testing.assert_close(
@@ -109,22 +109,29 @@ def test_a_warm_start_keeps_fgdms_content_and_learns_the_centres(cache, tmp_path
 
 def test_an_untrained_content_encoder_is_never_frozen(cache, tmp_path):
     with pytest.raises(InputError, match="--init"):
-        train(assigned(load_config("stylenet"), QUICK), cache, tmp_path / "model")
+        train(assigned(load_config("stylenet"), FROZEN), cache, tmp_path / "model")
 
 
-@pytest.mark.parametrize(
-    "switch", ["style.cycle=10", "style.cycle=0", "style.prototypes=false", "network_options.adain=false"]
-)
-def test_the_papers_settings_and_its_ablations_train_every_part(cache, switch):
-    small = ["network_options.widths=[8,8]", "stages.size_px=64", "style.least_tissue_share=0.1"]
-    config = assigned(load_config("stylenet-paper"), [*QUICK, *small, switch])
-    recipe = StyleNetRecipe(config, SliceCache.open(cache), torch.device("cpu"), None)
-    network = StyleNet(**recipe.network_options())
-    terms = recipe.losses(network, recipe.draw_batch()).terms
-    sum(terms.values()).backward()
-    assert ("cycle" in terms) == (switch != "style.cycle=0")
-    assert bool(network.decoder.joins) == (switch == "network_options.adain=false")
-    assert all(parameter.grad.isfinite().all() for parameter in network.parameters())
+def test_the_papers_network_trains_from_nothing_and_translates(cache, cbct, tmp_path):
+    config = assigned(load_config("stylenet-paper"), [*QUICK, "stages.size_px=64", "style.least_tissue_share=0.1"])
+    assert isinstance(train(config, cache, tmp_path / "model").load_network(), PaperStyleNet)
+    north, south = (voxels(clearcone.translate(cbct, tmp_path / "model", style=name)) for name in ("north", "south"))
+    assert not np.array_equal(north, south)
+    with pytest.raises(InputError, match="cannot start from"):
+        train(config, cache, tmp_path / "other", init="fgdm")
+
+
+@pytest.mark.parametrize("adain", [True, False])
+def test_in_the_papers_blocks_adain_strips_the_contents_own_level_and_contrast(adain):
+    torch.manual_seed(0)
+    block, features, style = StyledBlock(4, 4, adain), torch.randn(1, 4, 16, 16), torch.randn(1, 64)
+    assert torch.allclose(block(features, style), block(3 * features, style), atol=1e-3) == adain
+
+
+def test_the_papers_decoder_draws_no_checkerboard():
+    torch.manual_seed(0)
+    flat = PaperStyleNet().decoder(Content(torch.randn(1, 32, 1, 1).expand(-1, -1, 24, 24)), torch.randn(1, 8))
+    assert flat[..., 32:-32, 32:-32].std() < 1e-4
 
 
 def test_slices_with_too_little_tissue_are_left_out(cache):

@@ -1,6 +1,7 @@
 """FGDM learns from CT alone: the denoising diffusion GAN of eqs. 26 to 28, beside an L1 term."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -9,65 +10,103 @@ from torch import Tensor, nn
 from clearcone.settings import DEFAULTS, describe_settings
 from clearcone.simulation.draws import Draws
 from clearcone.training.recipes.recipe import Losses, Recipe
-from clearcone.training.recipes.terms import Twins, error_terms
-from clearcone.translators.discriminator import PatchDiscriminator
+from clearcone.training.recipes.terms import Twins, error_terms, texture_error, without_low_band
+from clearcone.translators.discriminator import PatchDiscriminator, RectifiedCritic
 from clearcone.translators.drafter import step_code
-from clearcone.translators.fgdm.diffusion import LAST_STEP, low_pass, step_back, step_forward
+from clearcone.translators.fgdm.diffusion import PAPER_SCALE_PER_ATTENUATION, low_pass, step_back, step_forward
+from clearcone.translators.fgdm.edges import high_pass, magnitude, sobel
+from clearcone.translators.fgdm.networks import SelectiveFGDM
 from clearcone.translators.fgdm.sampler import FGDM
-from clearcone.translators.translator import keep_low_band, low_band
+from clearcone.translators.translator import keep_low_band
 
 _LAST_STEP_SHARE = 0.4  # it gives the result, and only there is texture visible under the noise
-_LOW_BAND_ERROR_WEIGHT = 0.2
 _INSERTS_UP_TO_STEP = 5
+_EDGE_MISMATCH_GAIN = 8.0
+_GRAIN_COST = 0.05  # beside the texture's error, so that grain goes only where a CT's is missed
+
+
+class _Draw(NamedTuple):
+    """For each slice: η, the first step T̃, a step t on the way down from it, and the CT at t - 1 and at t."""
+
+    eta: Tensor
+    start: Tensor
+    step: Tensor
+    previous: Tensor
+    noisy: Tensor
 
 
 class FGDMRecipe(Recipe):
     def make_critic(self) -> nn.Module | None:
-        return PatchDiscriminator(2) if self.config.objective.adversarial else None
+        objective = self.config.objective
+        if not objective.adversarial:
+            return None
+        return RectifiedCritic(4) if objective.critic == "rectified" else PatchDiscriminator(2)
 
     def losses(self, network: nn.Module, batch: Sequence[Tensor]) -> Losses:
         assert isinstance(network, FGDM)
         objective, (source, ct) = self.config.objective, batch
-        eta, start, step = self._draw_settings(ct)
-        # The pair s(t-1), s(t) comes from the CT's own chain. Only the guidance comes from the source.
-        previous = low_pass(ct, step - 1, torch.randn_like(ct))
-        noisy = step_forward(previous, step, torch.randn_like(ct))
-
+        drawn = self._draw(ct)
         twins = Twins.draw(source, ct, objective.twin_share, self.config.simulation.anatomy)
-        with_twins = torch.arange(len(ct) + len(twins), device=ct.device) % len(ct)
         sources = torch.cat([source, source[: len(twins)] + twins.change])
-        estimates = network.guided_by(sources, eta[with_twins], start[with_twins])(noisy[with_twins], step[with_twins])
-        estimate, twin_estimate = estimates.split([len(ct), len(twins)])
+        eta, start, step, _, noisy = (torch.cat([one, one[: len(twins)]]) for one in drawn)
 
-        error = estimate - ct
-        if self.config.stages.kept_low_band:  # the result's low band is the source's, so errors there matter little
-            error = error - (1 - _LOW_BAND_ERROR_WEIGHT) * low_band(error, start.clamp(min=DEFAULTS.steps))
+        if isinstance(network, SelectiveFGDM):
+            # The draft answers for the anatomy and the steps for the look, so no critic can move a structure.
+            anatomy, twin_anatomy = network.drafter.draw(sources, eta, start).split([len(ct), len(twins)])
+            estimate = network.refiner.for_draft(anatomy.detach(), source)(drawn.noisy, drawn.step)
+        else:
+            anatomy, twin_anatomy = network.guided_by(sources, eta, start)(noisy, step).split([len(ct), len(twins)])
+            estimate = anatomy
+
+        error = anatomy - ct
+        if self.config.stages.kept_low_band:
+            error = without_low_band(error, drawn.start.clamp(min=DEFAULTS.steps))
         terms = error_terms(error, source, ct, objective)
         if twins:
-            twin_eta, twin_start = eta[: len(twins)], start[: len(twins)]
-            difference = keep_low_band(twins.change, twin_estimate - estimate[: len(twins)], twin_start)
-            visible = (twin_eta <= objective.eta[1]) & (twin_start <= _INSERTS_UP_TO_STEP)
-            terms["inserts"] = (
-                objective.inserts
-                * (twins.lost_contrast(difference, objective.enough_contrast) * visible.flatten()).mean()
+            terms["inserts"] = objective.inserts * self._insert_error(
+                twins, twin_anatomy - anatomy[: len(twins)], drawn
             )
-        if not self.critic:
-            return Losses(terms)
-        forged = step_back(noisy, estimate, step, torch.randn_like(ct))
-        real_logit, forged_logit = (
-            self.critic(torch.cat([one, noisy], 1), step_code(step)) for one in (previous, forged)
-        )
-        terms["adversarial"] = objective.adversarial * F.softplus(-forged_logit).mean()  # eq. 28
-        return Losses(terms, critic=F.softplus(-real_logit).mean() + F.softplus(forged_logit).mean())  # eq. 27
+        if objective.texture:
+            missed = texture_error(estimate, ct) * (drawn.step == 1).flatten()
+            grain = (estimate - anatomy.detach()).abs()
+            terms["texture"] = objective.texture * (missed.mean() + _GRAIN_COST * grain.mean())
+        return self._with_critic(terms, source, estimate, drawn) if self.critic else Losses(terms)
 
-    def _draw_settings(self, like: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """η, the first step T̃, and a step t on the way down from it."""
-        objective, draw = self.config.objective, Draws(like)
-        high_eta = draw.uniform((objective.eta[1], describe_settings()["eta"]["maximum"]))
+    def _insert_error(self, twins: Twins, difference: Tensor, drawn: _Draw) -> Tensor:
+        objective, eta, start = self.config.objective, drawn.eta[: len(twins)], drawn.start[: len(twins)]
+        must_stay = (eta <= objective.inserts_up_to_eta) & (start <= _INSERTS_UP_TO_STEP)
+        error = twins.contrast_error(keep_low_band(twins.change, difference, start), objective)
+        return (error * must_stay.flatten()).mean()
+
+    def _with_critic(self, terms: dict[str, Tensor], source: Tensor, estimate: Tensor, drawn: _Draw) -> Losses:
+        forged = step_back(drawn.noisy, estimate, drawn.step, torch.randn_like(estimate))
+        edges = magnitude(high_pass(source, drawn.eta))
+        real_logit, forged_logit = (self._judge(previous, edges, drawn) for previous in (drawn.previous, forged))
+        adversarial = self.config.objective.adversarial * F.softplus(-forged_logit).mean()  # eq. 28
+        critic = F.softplus(-real_logit).mean() + F.softplus(forged_logit).mean()  # eq. 27
+        accuracy = ((real_logit > 0).float().mean() + (forged_logit <= 0).float().mean()) / 2
+        return Losses(terms | {"adversarial": adversarial}, critic, {"critic_accuracy": accuracy})
+
+    def _judge(self, previous: Tensor, edges: Tensor, drawn: _Draw) -> Tensor:
+        """The critic of eq. 28: on s(t-1), s(t), H_η and t."""
+        assert self.critic
+        shown = [previous, drawn.noisy]
+        if isinstance(self.critic, RectifiedCritic):
+            gradients = sobel(previous) / PAPER_SCALE_PER_ATTENUATION
+            own_edges = (gradients.square().sum(1, keepdim=True) + 1e-6).sqrt()  # has a derivative in flat air too
+            shown += [edges, torch.tanh(_EDGE_MISMATCH_GAIN * (own_edges - edges))]
+        logits: Tensor = self.critic(torch.cat(shown, 1), step_code(drawn.step))
+        return logits
+
+    def _draw(self, ct: Tensor) -> _Draw:
+        objective, draw = self.config.objective, Draws(ct)
+        high_eta = draw.log_uniform((objective.eta[1], describe_settings()["eta"]["maximum"]))
         eta = torch.where(draw.chance(objective.high_eta_share), high_eta, draw.uniform(objective.eta))
-        start = draw.uniform((1, LAST_STEP + 1)).floor()
+        start = draw.uniform((objective.steps[0], objective.steps[1] + 1)).floor()
         near_default = draw.chance(objective.default_settings_share)
-        eta = torch.where(near_default, DEFAULTS.eta * draw.log_uniform((0.7, 1.4)), eta)
+        eta = torch.where(near_default, DEFAULTS.eta * draw.log_uniform((0.7, 1.2)), eta)
         start = torch.where(near_default, DEFAULTS.steps, start)
         step = torch.where(draw.chance(_LAST_STEP_SHARE), 1, (draw.uniform((0, 1)) * start).floor() + 1)
-        return eta, start, step
+        # The pair s(t-1), s(t) comes from the CT's own chain. Only the guidance comes from the source.
+        previous = low_pass(ct, step - 1, torch.randn_like(ct))
+        return _Draw(eta, start, step, previous, step_forward(previous, step, torch.randn_like(ct)))

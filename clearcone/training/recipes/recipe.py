@@ -2,14 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from clearcone.compute.device import mixed_precision, place
-from clearcone.settings import Settings
+from clearcone.settings import DEFAULTS
+from clearcone.simulation.anatomy import vary_anatomy
 from clearcone.training.cache import SliceCache, Split
 from clearcone.training.config import TrainingConfig
 from clearcone.training.pairs import (
@@ -34,6 +35,7 @@ class Losses:
 
     terms: dict[str, Tensor]
     critic: Tensor | None = None
+    notes: dict[str, Tensor] = field(default_factory=dict)  # only reported
 
 
 class Recipe(ABC):
@@ -62,14 +64,15 @@ class Recipe(ABC):
     def result(self, network: nn.Module, source: Tensor) -> Tensor:
         """What a user would get at the default settings."""
         assert isinstance(network, Translator)
-        settings = Settings()
-        estimate = network(source, *network.conditions(source, settings, range(len(source)), first_estimate=False))
-        return keep_low_band(source, estimate, settings.steps) if self.config.stages.kept_low_band else estimate
+        estimate: Tensor = network(source)
+        return keep_low_band(source, estimate, DEFAULTS.steps) if self.config.stages.kept_low_band else estimate
 
     def draw_batch(self) -> tuple[Tensor, ...]:
         """The sources, and their CTs."""
         count, data = self.config.schedule.batch, self.config.data
-        pairs = self._pool.draw(count) if data.simulate else self._make_pairs(self.cache.train, count)
+        pairs = (
+            self._pool.draw(count) if data.simulate or data.vary_anatomy else self._make_pairs(self.cache.train, count)
+        )
         return augmented(pairs, data.crop_px).chunk(2, 1)
 
     @torch.no_grad()
@@ -103,6 +106,8 @@ class Recipe(ABC):
 
     def _make_pairs(self, split: Split, count: int) -> Tensor:
         ct = split.draw(count, self.device)
-        if not self.config.data.simulate:
-            return on_model_grid(ct.repeat(1, 2, 1, 1), self.config.stages)
-        return self.as_the_model_sees(simulated_pairs(ct, self.config.simulation))
+        if self.config.data.simulate:
+            return self.as_the_model_sees(simulated_pairs(ct, self.config.simulation))
+        if self.config.data.vary_anatomy:
+            ct = vary_anatomy(ct, self.config.simulation.anatomy)
+        return on_model_grid(ct.repeat(1, 2, 1, 1), self.config.stages)

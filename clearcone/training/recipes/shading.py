@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from clearcone.training.pairs import shifted
 from clearcone.training.recipes.recipe import Losses, Recipe
-from clearcone.training.recipes.terms import Twins, error_terms
+from clearcone.training.recipes.terms import Twins, bone_sum_error, error_terms
 from clearcone.translators.shading import correct
 
 _TWIN_SHIFT_PX = 12
@@ -30,10 +30,11 @@ class ShadingRecipe(Recipe):
         measured = (cbct > 0) | (ct > 0)  # the pipeline leaves the rest as air, whatever the field says there
         error, cbct, ct = (F.avg_pool2d(image, _ERROR_CELL_PX) for image in ((result - ct) * measured, cbct, ct))
         terms = error_terms(error, cbct, ct, objective)
+        terms["bone_sum"] = objective.bone_sum * bone_sum_error(error, ct)
         if twins:
             difference = shifted(twin_result - shifted(result[: len(twins)], down, across), -down, -across)
             unexpected = (difference - gain[: len(twins)].detach() * twins.change) * measured[: len(twins)]
-            terms["inserts"] = objective.inserts * twins.lost_contrast(difference, objective.enough_contrast).mean()
+            terms["inserts"] = objective.inserts * twins.contrast_error(difference, objective).mean()
             terms["steadiness"] = (
                 objective.steadiness * unexpected.abs().sum() / measured[: len(twins)].sum().clamp(min=1)
             )

@@ -10,20 +10,23 @@ from torch import Tensor, nn
 
 from clearcone.config import updated
 from clearcone.errors import InputError
+from clearcone.settings import DEFAULTS
 from clearcone.simulation.draws import Draws
 from clearcone.training.cache import SliceCache, Split
 from clearcone.training.config import TrainingConfig
 from clearcone.training.pairs import MakePairs, PairPool, augmented, on_model_grid, simulated_pairs
 from clearcone.training.recipes.recipe import Losses, Recipe
+from clearcone.training.recipes.terms import Twins, error_terms, noise_levels, without_low_band
 from clearcone.translators.bundles import Bundle
-from clearcone.translators.discriminator import PatchDiscriminator
-from clearcone.translators.filters import blur
-from clearcone.translators.stylenet.network import Modality, StyleNet
-from clearcone.translators.stylenet.parts import Content, flat_tissue
+from clearcone.translators.discriminator import PatchDiscriminator, RectifiedCritic
+from clearcone.translators.stylenet.generator import Content, Modality, StyleTranslator
+from clearcone.translators.stylenet.parts import AnatomyEncoder
+from clearcone.translators.texture import flat_tissue
+from clearcone.translators.translator import keep_low_band
 from clearcone.units import TISSUE_FROM_ATTENUATION
 
 _MOST_REDRAWS = 200
-_BAND_EDGES_PX = (0.6, 1.1, 2.0)
+_CRITIC_WIDTHS = (12, 24, 32, 48)
 _OWN_CODE_SHARE, _MODALITY_SHARE = 0.4, 0.1  # the rest of the translations aim at a centre's prototype
 
 
@@ -60,18 +63,22 @@ class StyleNetRecipe(Recipe):
         return super().network_options() | centres
 
     def make_critic(self) -> nn.Module:
-        return nn.ModuleDict({"cbct": PatchDiscriminator(1), "ct": PatchDiscriminator(1)})
+        is_rectified = self.config.objective.critic == "rectified"
+        make = partial(RectifiedCritic, widths=_CRITIC_WIDTHS) if is_rectified else PatchDiscriminator
+        return nn.ModuleDict({"cbct": make(1), "ct": make(1)})
 
     def adapt(self, network: nn.Module, *, is_trained: bool) -> None:
-        assert isinstance(network, StyleNet)
+        assert isinstance(network, StyleTranslator)
+        if self.config.style.paired and not isinstance(network.cbct.content, AnatomyEncoder):
+            raise InputError(f"A {self.config.network} learns from unpaired slices alone. Set style.paired=0.")
         if self.config.style.frozen_content:
             if not is_trained:
                 raise InputError("Give --init fgdm or --init stylenet, or set style.frozen_content=false.")
             network.cbct.content.requires_grad_(False)
 
     def losses(self, network: nn.Module, batch: Sequence[Tensor]) -> Losses:
-        assert isinstance(network, StyleNet) and isinstance(self.critic, nn.ModuleDict)
-        cbct, ct = _encode("cbct", network.cbct, *batch[:2]), _encode("ct", network.ct, *batch[2:])
+        assert isinstance(network, StyleTranslator) and isinstance(self.critic, nn.ModuleDict)
+        cbct, ct = _encode("cbct", network.cbct, *batch[:2]), _encode("ct", network.ct, *batch[2:4])
         style, terms, critic = self.config.style, [], []
         for source, target in ((cbct, ct), (ct, cbct)):
             translated = network.decoder(source.content, self._target_codes(target))
@@ -83,22 +90,37 @@ class StyleNetRecipe(Recipe):
                     "adversarial": -style.adversarial * forged.mean(),  # eqs. 1 to 3, as hinge losses
                     "reconstruction": style.reconstruction * F.l1_loss(rebuilt, source.images),  # eq. 4
                     "domain": style.domain * self._domain_loss(source),
-                    "texture": style.texture * F.mse_loss(_noise_levels(translated), _noise_levels(target.images)),
                 }
             )
+            if style.texture:
+                terms[-1]["texture"] = style.texture * F.mse_loss(_log_noise(translated), _log_noise(target.images))
             if style.cycle:  # eq. 5 as its text means it: there and back again
                 again = target.parts.content(translated)
                 returned = F.l1_loss(network.decoder(again, source.codes), source.images)
-                terms[-1]["cycle"] = style.cycle * (F.l1_loss(again.anatomy, source.content.anatomy) + returned)
-        return Losses({name: terms[0][name] + terms[1][name] for name in terms[0]}, critic[0] + critic[1])
+                terms[-1]["cycle"] = style.cycle * (F.l1_loss(again.code, source.content.code) + returned)
+        unpaired = {name: terms[0][name] + terms[1][name] for name in terms[0]}
+        return Losses(unpaired | (self._paired_terms(network, *batch[4:]) if batch[4:] else {}), critic[0] + critic[1])
 
     def draw_batch(self) -> tuple[Tensor, ...]:
-        """CBCT slices and their centres, then unrelated CT slices and theirs."""
+        """CBCT slices and their centres, then unrelated CT slices and theirs, then any simulated pairs."""
         batch = []
         for sources in (self._cbct_sources, self._ct_sources):
             centres, draws = torch.randint(len(sources), (self.config.schedule.batch,)), list(sources.values())
             batch += [torch.cat([self._with_enough_tissue(draws[centre]) for centre in centres.tolist()]), centres]
-        return tuple(batch)
+        return (*batch, *(super().draw_batch() if self.config.style.paired and self.config.data.simulate else ()))
+
+    def _paired_terms(self, network: StyleTranslator, source: Tensor, ct: Tensor) -> dict[str, Tensor]:
+        """Unpaired losses do not notice a faded lesion. The drafted anatomy of simulated scans is held to their CT."""
+        objective, encoder = self.config.objective, network.cbct.content
+        assert isinstance(encoder, AnatomyEncoder)
+        twins = Twins.draw(source, ct, objective.twin_share, self.config.simulation.anatomy)
+        sources = torch.cat([source, source[: len(twins)] + twins.change])
+        draft, twin_draft = encoder.draft(sources).split([len(ct), len(twins)])
+        terms = error_terms(without_low_band(draft - ct, DEFAULTS.steps), source, ct, objective)
+        if twins:
+            difference = keep_low_band(twins.change, twin_draft - draft[: len(twins)], DEFAULTS.steps)
+            terms["inserts"] = objective.inserts * twins.contrast_error(difference, objective).mean()
+        return {name: self.config.style.paired * term for name, term in terms.items()}
 
     def _target_codes(self, target: _Side) -> Tensor:
         """Training on single images' codes too is what makes the style of any given CT usable."""
@@ -145,7 +167,5 @@ def _encode(name: str, parts: Modality, images: Tensor, centres: Tensor) -> _Sid
     return _Side(name, parts, images, parts.content(images), parts.style(images), parts.prototypes[centres + 1])
 
 
-def _noise_levels(images: Tensor) -> Tensor:
-    """The log of the noise's strength in each of three frequency bands."""
-    blurred = torch.cat([images, *(blur(images, sigma_px) for sigma_px in _BAND_EDGES_PX)], 1)
-    return ((blurred.diff(dim=1).abs() * flat_tissue(images)).sum((2, 3)) + 2e-4).log()
+def _log_noise(images: Tensor) -> Tensor:
+    return (noise_levels(images, flat_tissue(images)) + 2e-4).log()

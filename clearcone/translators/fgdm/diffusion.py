@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 LAST_STEP = 8
-_PAPER_SCALE_PER_ATTENUATION = 0.5
+PAPER_SCALE_PER_ATTENUATION = 0.5
 _BETA_START, _BETA_END, _STEPS_TO_BETA_END = 0.1, 1.0, 4  # the authors' released schedule, continued to step 8
 
 
@@ -17,7 +17,13 @@ def alpha(step: Tensor) -> Tensor:
 def low_pass(image: Tensor, step: Tensor, noise: Tensor) -> Tensor:
     """Eqs. 5 to 7 and 22: diffuse forward to `step`, which drowns the high frequencies first."""
     kept = alpha(step)
-    return kept.sqrt() * _PAPER_SCALE_PER_ATTENUATION * image + (1 - kept).sqrt() * noise
+    return kept.sqrt() * PAPER_SCALE_PER_ATTENUATION * image + (1 - kept).sqrt() * noise
+
+
+def noise_in(noisy: Tensor, image: Tensor, step: Tensor) -> Tensor:
+    """The noise with which `low_pass` would have made `noisy` of `image`."""
+    kept = alpha(step)
+    return (noisy - kept.sqrt() * PAPER_SCALE_PER_ATTENUATION * image) * (1 - kept).rsqrt()
 
 
 def step_forward(previous: Tensor, step: Tensor, noise: Tensor) -> Tensor:
@@ -30,7 +36,7 @@ def step_back(noisy: Tensor, estimate: Tensor, step: Tensor, noise: Tensor) -> T
     """Eq. 4: draw s(t-1) from the posterior, given s(t) and an estimate of the clean image."""
     now, before = alpha(step), alpha(step - 1)
     beta = 1 - now / before
-    estimate_weight = _PAPER_SCALE_PER_ATTENUATION * before.sqrt() * beta / (1 - now)
+    estimate_weight = PAPER_SCALE_PER_ATTENUATION * before.sqrt() * beta / (1 - now)
     noisy_weight = (1 - beta).sqrt() * (1 - before) / (1 - now)
     deviation = (beta * (1 - before) / (1 - now)).sqrt()
     return (estimate_weight * estimate).addcmul_(noisy_weight, noisy).addcmul_(deviation, noise)

@@ -22,7 +22,10 @@ def magnitude(gradients: Tensor) -> Tensor:
     return torch.hypot(gradients[:, :1], gradients[:, 1:])
 
 
-def high_pass(image: Tensor, eta: Tensor | float) -> Tensor:
-    """Eq. 25, with the signs kept: the paper's H is the `magnitude` of this."""
+def high_pass(image: Tensor, eta: Tensor | float, judged: Tensor | None = None) -> Tensor:
+    """Eq. 25, with the signs kept: the paper's H is the `magnitude` of this.
+
+    On raw pixels, noise passes any η. A blurred copy may be `judged` against η instead.
+    """
     gradients = sobel(image)
-    return gradients * (magnitude(gradients) >= eta / GREY_LEVELS_PER_ATTENUATION)
+    return gradients * (magnitude(gradients if judged is None else sobel(judged)) >= eta / GREY_LEVELS_PER_ATTENUATION)

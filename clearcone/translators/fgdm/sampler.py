@@ -28,8 +28,9 @@ class FGDM(Translator):
     def guided_by(self, source: Tensor, eta: Tensor, start: Tensor) -> Denoise:
         """The denoiser of eq. 30, conditioned on the source's high pass."""
 
-    def forward(self, source: Tensor, eta: Tensor, start: Tensor, noise: Tensor) -> Tensor:
-        """Run one step for each channel of `noise`, from step `start` (T̃) down."""
+    def estimate(self, source: Tensor, conditions: Sequence[Tensor]) -> Tensor:
+        """Run one step for each channel of the noise, from step T̃ down."""
+        eta, start, noise = conditions
         denoise = self.guided_by(source, eta, start)
         first_noise, *later_noises = noise.split(1, dim=1)
         step, noisy = start, low_pass(source, start, first_noise)

@@ -1,38 +1,18 @@
-"""The whole generator: encoders for each modality, one decoder, and the prototypes."""
+"""The StyleNet whose content is an image of the anatomy, so that a style cannot change HU."""
 
 from collections.abc import Sequence
 
-import torch
-from torch import Tensor, nn
+from torch import nn
 
-from clearcone.errors import InputError
-from clearcone.settings import Settings
-from clearcone.translators.fgdm.networks import SignedFGDM
-from clearcone.translators.stylenet.parts import ContentEncoder, Decoder, StyleEncoder
-from clearcone.translators.translator import Translator
-
-ALL_CENTRES = "all-centres"
+from clearcone.translators.drafter import Drafter
+from clearcone.translators.fgdm.networks import SelectiveFGDM, SignedFGDM
+from clearcone.translators.stylenet.generator import Modality, StyleTranslator
+from clearcone.translators.stylenet.parts import AnatomyEncoder, Decoder, StyleEncoder
 
 
-class Modality(nn.Module):
-    """What CBCT and CT each have of their own. Prototype 0 is the modality's, and the rest are its centres'."""
+class StyleNet(StyleTranslator):
+    """Its content encoders are drafters. The CBCT's is `selective` where it starts from `SelectiveFGDM`'s."""
 
-    def __init__(self, widths: Sequence[int], style_size: int, centres: Sequence[str]) -> None:
-        super().__init__()
-        self.names = [ALL_CENTRES, *centres]
-        self.content = ContentEncoder(widths)
-        self.style = StyleEncoder(style_size)
-        self.prototypes = nn.Parameter(0.1 * torch.randn(len(self.names), style_size))
-
-    def start_from(self, other: "Modality") -> None:
-        """Centres that both know keep their prototypes."""
-        prototypes = self.prototypes.detach().clone()
-        for name in set(self.names) & set(other.names):
-            prototypes[self.names.index(name)] = other.prototypes[other.names.index(name)].detach()
-        self.load_state_dict(other.state_dict() | {"prototypes": prototypes})
-
-
-class StyleNet(Translator):
     setting_names = ("steps", "style")
 
     def __init__(
@@ -45,37 +25,19 @@ class StyleNet(Translator):
         style_size: int = 8,
         decoder_width: int = 8,
         adain: bool = True,
+        selective: bool = False,
     ) -> None:
-        super().__init__()
-        self.cbct = Modality(widths, style_size, cbct_centres)
-        self.ct = Modality(ct_widths, style_size, ct_centres)
-        self.decoder = Decoder(style_size, decoder_width, adain)
-        self.side_multiple_px = self.cbct.content.drafter.side_multiple_px
-
-    @property
-    def styles(self) -> list[str]:
-        return self.ct.names
-
-    def forward(self, source: Tensor, style: Tensor) -> Tensor:
-        return self.decoder(self.cbct.content(source), style)
-
-    def conditions(
-        self, source: Tensor, settings: Settings, slice_numbers: Sequence[int], *, first_estimate: bool
-    ) -> tuple[Tensor, ...]:
-        if settings.style_code:
-            return (source.new_tensor([settings.style_code]),)
-        return (self.ct.prototypes[self.styles.index(settings.style or ALL_CENTRES)][None].float(),)
-
-    def style_codes(self, ct: Tensor) -> Tensor:
-        return self.ct.style(ct)
+        drafter = Drafter(widths, selective=selective)
+        super().__init__(
+            Modality(AnatomyEncoder(drafter), StyleEncoder(style_size), style_size, cbct_centres),
+            Modality(AnatomyEncoder(Drafter(ct_widths)), StyleEncoder(style_size), style_size, ct_centres),
+            Decoder(style_size, decoder_width, adain),
+        )
+        self.side_multiple_px = drafter.side_multiple_px
 
     def start_from(self, other: nn.Module) -> None:
         """From FGDM it takes the drafter, which has learnt from simulated pairs what a CBCT's content is."""
-        if isinstance(other, SignedFGDM):
-            self.cbct.content.drafter.load_state_dict(other.drafter.state_dict())
-        elif isinstance(other, StyleNet):
-            self.cbct.start_from(other.cbct)
-            self.ct.start_from(other.ct)
-            self.decoder.load_state_dict(other.decoder.state_dict())
+        if isinstance(other, SelectiveFGDM | SignedFGDM):
+            self.cbct.content.get_submodule("drafter").load_state_dict(other.drafter.state_dict())
         else:
-            raise InputError("StyleNet can start from a StyleNet or from fgdm only.")
+            super().start_from(other)

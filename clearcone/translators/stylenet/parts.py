@@ -1,7 +1,4 @@
-"""The encoders and the decoder."""
-
-from collections.abc import Sequence
-from typing import NamedTuple
+"""The encoders and the decoder of `StyleNet`."""
 
 import torch
 import torch.nn.functional as F
@@ -9,41 +6,29 @@ from torch import Tensor, nn
 
 from clearcone.settings import DEFAULTS
 from clearcone.translators.drafter import Drafter
-from clearcone.translators.fgdm.edges import magnitude, sobel
 from clearcone.translators.filters import blur, soft_limit
+from clearcone.translators.stylenet.generator import Content
+from clearcone.translators.texture import CT_NOISE_ATTENUATION, FLATNESS_PX, flat_tissue, matter
 from clearcone.translators.unet import zeroed
 
 _GRAIN_PX, _GRAIN_ATTENUATION = 1.5, 0.015  # detail that is both this fine and this faint counts as texture
-_CT_NOISE_ATTENUATION = 0.01  # the unit in which texture enters and leaves the networks
 _NORMALISING_FLOOR = 0.02  # of variance: what has no texture is not blown up into having some
-_MATTER_ATTENUATION = (0.05, 0.6)
-_SOFT_TISSUE_SPREAD, _FLAT_SOBEL_ATTENUATION, _FLATNESS_PX = 0.2, 0.04, 3.0
 _HIDDEN_WIDTH = 64
 
 
-class Content(NamedTuple):
-    """The content code. The decoder normalises `texture`, so only its pattern counts, and not its strength."""
+class AnatomyEncoder(nn.Module):
+    """The code is the anatomy. The decoder normalises the texture, so only its pattern counts, and not its strength."""
 
-    anatomy: Tensor
-    texture: Tensor
-
-
-def flat_tissue(images: Tensor) -> Tensor:
-    """Weights that sum to 1 in each image, and lie where noise is all there is to see."""
-    smooth = blur(images.detach(), _FLATNESS_PX)
-    flatness = torch.exp(-(magnitude(sobel(smooth)) / _FLAT_SOBEL_ATTENUATION).square().clamp(max=20))
-    weights = flatness * ((smooth - 1).abs() < _SOFT_TISSUE_SPREAD) + 1e-9
-    return weights / weights.sum((2, 3), keepdim=True)
-
-
-class ContentEncoder(nn.Module):
-    def __init__(self, widths: Sequence[int]) -> None:
+    def __init__(self, drafter: Drafter) -> None:
         super().__init__()
-        self.drafter = Drafter(widths)
+        self.drafter = drafter
+
+    def draft(self, images: Tensor) -> Tensor:
+        one = images.new_ones(1, 1, 1, 1)
+        return self.drafter.draw(images, one * DEFAULTS.eta, one * DEFAULTS.steps)
 
     def forward(self, images: Tensor) -> Content:
-        one = images.new_ones(1, 1, 1, 1)
-        draft = self.drafter.draw(images, one * DEFAULTS.eta, one * DEFAULTS.steps)
+        draft = self.draft(images)
         anatomy = draft - soft_limit(draft - blur(draft, _GRAIN_PX), _GRAIN_ATTENUATION)
         return Content(anatomy, images - anatomy)
 
@@ -58,7 +43,7 @@ class StyleEncoder(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         dtype = self.filters.weight.dtype
-        grain = (images - blur(images, _FLATNESS_PX)) / _CT_NOISE_ATTENUATION
+        grain = (images - blur(images, FLATNESS_PX)) / CT_NOISE_ATTENUATION
         strength = (self.filters(grain.to(dtype)).abs() * flat_tissue(images)).sum((2, 3))
         return self.code((strength + 0.01).log().to(dtype)).float()
 
@@ -81,19 +66,19 @@ class Decoder(nn.Module):
         self.head = nn.Conv2d(width, 1, 3, padding=1, bias=False)
 
     def forward(self, content: Content, style: Tensor) -> Tensor:
-        dtype = self.stem.weight.dtype
-        low, high = _MATTER_ATTENUATION
-        matter = ((content.anatomy.detach() - low) / (high - low)).clamp(0, 1)
+        anatomy, texture = content
+        assert texture is not None
+        dtype, in_matter = self.stem.weight.dtype, matter(anatomy)
         first, second = self.mlp(style.to(dtype))[..., None, None].chunk(2, 1)
-        features = self._stylise(0, self.stem((content.texture / _CT_NOISE_ATTENUATION).to(dtype)), first, matter)
-        features = features + F.silu(self._stylise(1, self.inner(features), second, matter))
-        return content.anatomy + _CT_NOISE_ATTENUATION * matter * self.head(features).float()
+        features = self._stylise(0, self.stem((texture / CT_NOISE_ATTENUATION).to(dtype)), first, in_matter)
+        features = features + F.silu(self._stylise(1, self.inner(features), second, in_matter))
+        return anatomy + CT_NOISE_ATTENUATION * in_matter * self.head(features).float()
 
-    def _stylise(self, layer: int, features: Tensor, style: Tensor, matter: Tensor) -> Tensor:
+    def _stylise(self, layer: int, features: Tensor, style: Tensor, in_matter: Tensor) -> Tensor:
         if not self.adain:
             return self.joins[layer](torch.cat([features, style.expand(len(features), -1, *features.shape[2:])], 1))
         # Statistics are taken in the body, so that the amount of air changes nothing. Every 3rd pixel is enough.
-        sample, weights = features[..., ::3, ::3].float(), matter[..., ::3, ::3] + 1e-6
+        sample, weights = features[..., ::3, ::3].float(), in_matter[..., ::3, ::3] + 1e-6
         weights = weights / weights.sum((2, 3), keepdim=True)
         mean = (sample * weights).sum((2, 3), keepdim=True)
         variance = ((sample - mean).square() * weights).sum((2, 3), keepdim=True)
