@@ -6,11 +6,12 @@ from typing import Unpack
 
 from clearcone.config import write_json
 from clearcone.formats.tuning_file import FORMAT_VERSION
-from clearcone.operations.inputs import Cbct, RegistrationChoice, paired
+from clearcone.operations.inputs import Cbct, RegistrationChoice, paired, translated
 from clearcone.operations.options import ScanOrImage, TranslationOptions
 from clearcone.operations.result import Figures, Result
 from clearcone.progress import Progress, part_of, silent
-from clearcone.quality.tuning import Candidate, ranked_candidates
+from clearcone.quality.measure import Measure
+from clearcone.quality.tuning import Candidate, search
 from clearcone.records.pairing import PatientMatch
 from clearcone.records.registration import Method
 from clearcone.reports.pictures import png
@@ -21,7 +22,8 @@ from clearcone.reports.tuning import heat_map
 class Tuning(Result):
     model: str
     candidates: list[Candidate]  # best first
-    patient_match: PatientMatch
+    missed_anyway: list[Measure]  # checks of `commission` that no setting meets on this scan
+    patient_match: PatientMatch | None  # None without a planning CT
 
     @property
     def best(self) -> Candidate | None:
@@ -35,6 +37,7 @@ class Tuning(Result):
             "model": self.model,
             "patient_match": self.patient_match,
             "best": self.best and asdict(self.best),
+            "missed_anyway": [measure.figures for measure in self.missed_anyway],
             "table": [asdict(candidate) for candidate in self.candidates],
         }
 
@@ -45,14 +48,20 @@ class Tuning(Result):
 
 def tune(
     cbct: Cbct,
-    ct: ScanOrImage,
+    ct: ScanOrImage | None = None,
     *,
     registration: RegistrationChoice = Method.DEFORMABLE,
     same_patient: bool = False,
     progress: Progress = silent,
     **options: Unpack[TranslationOptions],
 ) -> Tuning:
-    """Find the η and T̃ that suit this patient."""
-    pair = paired(cbct, ct, registration, same_patient, options, part_of(progress, 0, 0.6))
-    candidates = ranked_candidates(pair.cbct, pair.ct, pair.settings, part_of(progress, 0.6, 1))
-    return Tuning(pair.cbct.model.location, candidates, pair.patient_match)
+    """Find the η and T̃ that keep this patient's anatomy, and come closest to the CT or, without one, clean the most."""
+    ready_share = 0.15 if ct is None else 0.5
+    if ct is None:
+        registered, match = None, None
+        cbct, settings = translated(cbct, options, part_of(progress, 0, ready_share))
+    else:
+        pair = paired(cbct, ct, registration, same_patient, options, part_of(progress, 0, ready_share))
+        cbct, settings, registered, match = pair.cbct, pair.settings, pair.ct, pair.patient_match
+    found = search(cbct, registered, settings, part_of(progress, ready_share, 1))
+    return Tuning(cbct.model.location, found.candidates, found.missed_anyway, match)

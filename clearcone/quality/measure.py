@@ -22,7 +22,15 @@ class Measure:
         return not too_high and (self.at_least is None or self.value >= self.at_least)
 
     @property
+    def miss(self) -> float:
+        """How far the value lies beyond its target."""
+        over = 0.0 if self.at_most is None else self.value - self.at_most
+        return max(0.0, over, 0.0 if self.at_least is None else self.at_least - self.value)
+
+    @property
     def target(self) -> str:
+        if self.at_most is not None and self.at_least is not None:
+            return f"{self.at_least:.3g} to {self.at_most:.3g}"
         if self.at_most is not None:
             return f"≤ {self.at_most:.3g}"
         return "" if self.at_least is None else f"≥ {self.at_least:.3g}"

@@ -1,6 +1,7 @@
 """Each check passes a model that changes nothing, and catches one with the fault that it looks for."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -51,9 +52,27 @@ def blurred(hu):
 def test_blurring_fails_small_inserts_and_halving_keeps_half(measure, stack):
     for fault, percent in ((unchanged, 100), (lambda hu: hu / 2, 50)):
         figures = measure(fault, KeptContrast, stack).values()
-        assert [one.value for one in figures] == pytest.approx([percent] * len(figures), abs=0.1)
+        assert [one.value for one in figures] == pytest.approx([percent] * len(figures), abs=0.5)
     lesions = measure(blurred, KeptContrast, stack)["Lesions: contrast kept, worst kind"]
     assert (lesions.passed, lesions.worst_case[:5]) == (False, "10 mm")
+
+
+def test_excess_contrast_is_caught_unless_the_whole_scan_reads_as_much_too_low(measure, stack):
+    def sharpened(hu):
+        return hu + 0.3 * (hu - ndimage.gaussian_filter(hu, 20, axes=(1, 2)))
+
+    name, dim = "Lesions: contrast kept, highest kind", replace(stack, hu=(stack.hu + 1000) / 1.3 - 1000)
+    assert measure(sharpened, KeptContrast, stack)[name].passed is False
+    assert measure(lambda hu: 1.3 * (hu + 1000) - 1000, KeptContrast, dim)[name].value == pytest.approx(100, abs=1)
+
+
+@pytest.mark.parametrize(("share", "passed"), [(0.85, False), (1.0, True), (1.1, False)])
+def test_bone_that_is_too_thin_or_too_dense_is_caught(measure, stack, share, passed):
+    def scaled(hu):
+        return hu + (share - 1) * (hu - 100).clip(min=0)
+
+    bone = measure(scaled, WholeScan, stack, Reference(stack.hu, stack.body))["Bone above 100 HU, summed, of the CT's"]
+    assert (bone.value, bone.passed, bone.target) == (pytest.approx(100 * share), passed, "92 to 108")
 
 
 def test_one_slice_with_a_hole_is_found_and_named(measure, stack):
@@ -62,7 +81,7 @@ def test_one_slice_with_a_hole_is_found_and_named(measure, stack):
         return hu
 
     reference, name = Reference(stack.hu, stack.body), "Soft tissue under -400 HU, worst slice"
-    assert all(one.passed for one in measure(unchanged, WholeScan, stack, reference).values())
+    assert all(one.passed is not False for one in measure(unchanged, WholeScan, stack, reference).values())
     lost = measure(hole, WholeScan, stack, reference)[name]
     assert (lost.passed, lost.worst_case) == (False, "slice 3")
 

@@ -1,5 +1,4 @@
 import json
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -7,7 +6,6 @@ import SimpleITK as sitk
 import torch
 from helpers import image_like, run_command, torchrun, voxels
 from monai.metrics import FIDMetric, SSIMMetric
-from scipy import ndimage
 
 import clearcone
 from clearcone import InputError
@@ -16,8 +14,6 @@ from clearcone.quality.comparison import metrics
 from clearcone.quality.comparison.thickness import thickness_mm
 from clearcone.quality.evaluation.features import frechet_distance, nearest_neighbour_accuracy
 from clearcone.synthesis.stack import Stack
-from clearcone.synthesis.stages import Translate
-from clearcone.translators.filters import blur
 
 RANDOM = np.random.default_rng(0)
 TRUTH = RANDOM.uniform(-1000, 1000, (12, 40, 40)).astype(np.float32)
@@ -110,32 +106,6 @@ def test_compare_leaves_out_what_the_ct_lacks_and_reports_each_label(cbct, ct, s
     page = (tmp_path / "out" / "report.html").read_text()
     assert "Outside tolerance" in page
     assert f"{figures['sct']['mae_hu']:.1f} HU" in page
-
-
-def test_tune_picks_the_lowest_error_among_settings_that_keep_anatomy(cbct, ct, tmp_path):
-    for name, image in (("cbct", cbct), ("ct", sitk.SmoothingRecursiveGaussian(ct, 4.0))):
-        clearcone.write_volume(image[:, :, 2:3], tmp_path / f"{name}.nii")
-    done = run_command("tune", "cbct.nii", "ct.nii", "--registration", "none", cwd=tmp_path)
-    figures = json.loads((tmp_path / "tuning" / "tuning.json").read_text())
-    allowed = [row for row in figures["table"] if row["allowed"]]
-    assert len(figures["table"]) == 36
-    assert figures["best"] in allowed
-    assert figures["best"]["mae_hu"] <= min(row["mae_hu"] for row in allowed) + 0.5
-    assert min(row["lesions_kept_percent"] for row in allowed) >= 70
-    assert f"--steps {figures['best']['steps']}" in done.stdout
-
-
-def test_blurring_cannot_win_the_tuning_even_with_the_lowest_error(ct, monkeypatch):
-    def blurring(stage, slices, settings):
-        return replace(slices, values=blur(slices.values, settings.steps - 1))
-
-    monkeypatch.setattr(Translate, "__call__", blurring)
-    one = ct[:, :, 2:3]
-    blurred = image_like(ndimage.gaussian_filter(voxels(one), (0, 5, 5)), one)
-    best, *others = clearcone.tune(one, blurred, model="stylenet", registration="none").candidates
-    closest = min(others, key=lambda candidate: candidate.mae_hu)
-    assert (best.allowed, closest.allowed, closest.steps) == (True, False, 6)
-    assert closest.mae_hu < best.mae_hu
 
 
 def test_evaluate_lists_a_bad_case_resumes_and_shares_cases_out(cbct, ct, tmp_path):

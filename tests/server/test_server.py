@@ -194,4 +194,4 @@ def test_the_physicists_tasks_run_as_jobs_and_through_monai_labels_client(client
     with zipfile.ZipFile(path) as files:
         assert pydicom.dcmread(io.BytesIO(files.read("dicom/CT0001.dcm"))).PatientID == "42"
     with pytest.raises(Exception, match="needs a planning CT"):
-        client.infer("tune", "today_cbct", {})
+        client.infer("compare", "today_cbct", {})

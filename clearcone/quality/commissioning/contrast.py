@@ -20,7 +20,8 @@ _SLABS = 6
 _CLEARANCE_MM = 30.0
 _CORE_SHARE = 0.7  # of the diameter: the rim is partial volume
 _TISSUE_HU = {"soft": (-170, 200), "lung": (AIR_HU, -550)}
-_LEAST_KEPT_PERCENT = 70.0
+LEAST_KEPT_PERCENT, _MOST_KEPT_PERCENT = 75.0, 115.0
+_GAIN_REACH_MM = 20.0
 _GAS_HU = -900
 _SATURATED_HU = 900  # in soft tissue, only the edge of a cut field is so bright, and nothing shows there
 
@@ -52,6 +53,7 @@ class _Scene:
     painted: ModelRun
     middle: int
     cores: dict[Kind, Mask]
+    gain: Hu  # by which this scanner's contrast is too low at each pixel, as far as the tissue's level tells
 
     def kept_percent(self, difference: Hu) -> dict[Kind, float]:
         put_in = self.painted.stack.hu[self.middle] - self.plain.stack.hu[self.middle]
@@ -65,17 +67,21 @@ class KeptContrast(Check):
 
     def measure(self, settings: Settings) -> list[Measure]:
         kept: dict[Kind, list[float]] = defaultdict(list)
+        beyond_gain: dict[Kind, list[float]] = defaultdict(list)
         for scene, difference in self._differences(settings):
             for kind, percent in scene.kept_percent(difference).items():
                 kept[kind].append(percent)
+                beyond_gain[kind].append(percent / mean(scene.gain[scene.cores[kind]]))
         if not kept:
             return []
         measures = []
         for family in dict.fromkeys(kind.family for kind in KINDS if kind in kept):
-            means = {kind: float(np.mean(values)) for kind, values in kept.items() if kind.family == family}
-            worst = min(means, key=means.__getitem__)
+            percent, kind_name = min(_means(kept, family))
             name = f"{family}: contrast kept, worst kind"
-            measures.append(Measure(name, means[worst], "%", at_least=_LEAST_KEPT_PERCENT, worst_case=str(worst)))
+            measures.append(Measure(name, percent, "%", at_least=LEAST_KEPT_PERCENT, worst_case=kind_name))
+            percent, kind_name = max(_means(beyond_gain, family))
+            name = f"{family}: contrast kept, highest kind"
+            measures.append(Measure(name, percent, "%", at_most=_MOST_KEPT_PERCENT, worst_case=kind_name))
         worst = min(kept, key=lambda kind: min(kept[kind]))
         where = f"{worst.family.lower()}, {worst}, of {sum(map(len, kept.values()))} inserts"
         return [
@@ -101,12 +107,18 @@ class KeptContrast(Check):
             yield scene, scene.painted.slice(settings, scene.middle) - plain[scene.plain]
 
 
+def _means(percents: dict[Kind, list[float]], family: str) -> list[tuple[float, str]]:
+    return [(float(np.mean(values)), str(kind)) for kind, values in percents.items() if kind.family == family]
+
+
 def _scenes(
     slab: Stack, middle: int, model: Model, kinds: Sequence[Kind], random: np.random.Generator
 ) -> Iterator[_Scene]:
     """Every kind that fits in this slab once, as many to a scene as keep clear of each other."""
     plain = ModelRun(slab, model)
-    room_mm = _room_mm(slab, middle, plain.slice(Settings(), middle))
+    corrected = plain.slice(Settings(), middle)
+    room_mm = _room_mm(slab, middle, corrected)
+    gain = _gain(slab, slab.hu[middle], corrected, room_mm["soft"] > 0)
     waiting = [kind for kind in kinds if room_mm[kind.tissue].max() > kind.diameter_mm / 2 + 1]
     while waiting:
         hu, cores = slab.hu.copy(), {}
@@ -123,7 +135,13 @@ def _scenes(
                 hu += contrast_hu * ((radius_mm - distance_mm) / min(slab.pixel_mm) + 0.5).clip(0, 1)
                 clear_mm = np.minimum(clear_mm, distance_mm - radius_mm)
         waiting = [kind for kind in waiting if kind not in cores]
-        yield _Scene(plain, ModelRun(replace(slab, hu=hu.clip(min=AIR_HU)), model), middle, cores)
+        yield _Scene(plain, ModelRun(replace(slab, hu=hu.clip(min=AIR_HU)), model), middle, cores, gain)
+
+
+def _gain(slab: Stack, measured: Hu, corrected: Hu, soft: Mask) -> Hu:
+    """A scan whose tissue reads a fifth too low shows an insert a fifth too faint, and restoring that is no excess."""
+    before, after = (slab.smoothed((hu - AIR_HU) * soft, _GAIN_REACH_MM) + 1 for hu in (measured, corrected))
+    return (after / before).clip(min=1)
 
 
 def _room_mm(slab: Stack, middle: int, corrected: Hu) -> dict[str, Hu]:

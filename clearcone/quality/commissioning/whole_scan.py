@@ -18,7 +18,9 @@ _LOST_BELOW_HU = -400
 _GAS_IN_CBCT_BELOW_HU = -600
 _DENSE_BONE_FROM_HU = 600
 _FEWEST_VOXELS = 500
-_MOST_LOST_PERCENT, _MOST_JUMP_HU, _MOST_ERROR_HU = 0.5, 2.0, 82.0
+_BONE_FROM_HU, _SURE_BONE_FROM_HU, _BONE_REACH_MM = 100, 300, 5.0
+_MOST_LOST_PERCENT, _MOST_JUMP_HU = 0.5, 2.0
+_LEAST_BONE_PERCENT, _MOST_BONE_PERCENT = 92.0, 108.0
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,7 @@ class WholeScan(Check):
 
     def measure(self, settings: Settings) -> list[Measure]:
         result = self.result(settings)
-        return [*self._lost_tissue(result), *self._errors(result), *self._banding(result)]
+        return [*self._lost_tissue(result), *self._errors(result), *self._summed_bone(result), *self._banding(result)]
 
     def pictures(self, settings: Settings) -> list[Picture]:
         result, cbct = self.result(settings), self._cbct
@@ -99,7 +101,7 @@ class WholeScan(Check):
         worst = (
             f"{by_slice.max():.0f} HU in slice {by_slice.argmax()}; the CBCT has {mean(np.abs(cbct - ct)[mask]):.0f} HU"
         )
-        measures = [Measure("Error against the CT", error_hu, "HU", at_most=_MOST_ERROR_HU, worst_case=worst)]
+        measures = [Measure("Error against the CT", error_hu, "HU", worst_case=worst)]
         if self._shading_error_hu is not None:
             measures.append(
                 Measure("Error, less that of shading alone", error_hu - self._shading_error_hu, "HU", at_most=0)
@@ -112,6 +114,26 @@ class WholeScan(Check):
                 Measure("Dense bone's bias", abs(after_hu - true_hu), "HU", at_most=limit_hu, worst_case=means)
             )
         return measures
+
+    def _summed_bone(self, result: Hu) -> list[Measure]:
+        """A sum forgives a small misalignment. It is taken near sure bone, which leaves contrast agent mostly out."""
+        if not self._reference:
+            return []
+        ct, mask = self._reference.hu, self._reference.mask
+        near_bone = mask & ~self._cbct.eroded(ct <= _SURE_BONE_FROM_HU, _BONE_REACH_MM)
+        if (mask & (ct > _SURE_BONE_FROM_HU)).sum() < _FEWEST_VOXELS:
+            return []
+        true, before, after = (mean((hu[near_bone] - _BONE_FROM_HU).clip(min=0)) for hu in (ct, self._cbct.hu, result))
+        return [
+            Measure(
+                f"Bone above {_BONE_FROM_HU} HU, summed, of the CT's",
+                100 * after / true,
+                "%",
+                at_least=_LEAST_BONE_PERCENT,
+                at_most=_MOST_BONE_PERCENT,
+                worst_case=f"the CBCT has {100 * before / true:.0f}%",
+            )
+        ]
 
     def _banding(self, result: Hu) -> list[Measure]:
         jumps = slice_jumps_hu(self._cbct, result, self._cbct.full_slices().tolist())
