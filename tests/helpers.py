@@ -1,13 +1,17 @@
 import os
 import subprocess
 import sys
+import warnings
+from unittest.mock import patch
 
 import numpy as np
 import pydicom
+import pytest
 import SimpleITK as sitk
 from pydicom.uid import CTImageStorage, ExplicitVRLittleEndian, generate_uid
 
 from benchmarks.serving import COMMAND
+from clearcone.cli.main import main
 
 
 def voxels(image):
@@ -74,3 +78,14 @@ def torchrun(*words):
     done = subprocess.run([*launch, *map(str, words)], capture_output=True, text=True, env=environment)
     assert done.returncode == 0, done.stderr
     return done.stdout
+
+
+def run_in_process(*words):
+    """The command without a new interpreter. Returns its exit status, or the line that it failed with."""
+    with (
+        patch.object(sys, "argv", ["clearcone", *map(str, words)]),
+        patch.object(warnings, "formatwarning", warnings.formatwarning),
+        pytest.raises(SystemExit) as ended,
+    ):
+        main()
+    return ended.value.code

@@ -1,18 +1,14 @@
 """Every kind of file through every door: the library, the command and HTTP."""
 
-import sys
-import warnings
-
 import numpy as np
 import pytest
 import requests
 import SimpleITK as sitk
 from clinic_files import REFUSED, SAME_AS_CLEAN, saved, two_series
-from helpers import assert_equal_results, voxels
+from helpers import assert_equal_results, run_in_process, voxels
 
 import clearcone
 from benchmarks.serving import checked, finished, start_job
-from clearcone.cli.main import main
 
 pytestmark = pytest.mark.filterwarnings("ignore:The image has no negative values", "ignore:Invalid value for VR")
 
@@ -44,17 +40,13 @@ def library():
 
 
 @pytest.fixture
-def command(monkeypatch, tmp_path_factory):
+def command(tmp_path_factory):
     def translate(path, **options):
         output = tmp_path_factory.mktemp("output") / "sct.nrrd"
         words = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
-        monkeypatch.setattr(sys, "argv", ["clearcone", "translate", str(path), str(output), *words])
-        monkeypatch.setattr(warnings, "formatwarning", warnings.formatwarning)
-        with pytest.raises(SystemExit) as ended:
-            main()
-        if ended.value.code:
+        if failure := run_in_process("translate", path, output, *words):
             assert not list(output.parent.iterdir())
-            raise RefusalError(ended.value.code)
+            raise RefusalError(failure)
         return sitk.ReadImage(output)
 
     return translate

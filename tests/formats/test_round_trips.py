@@ -11,9 +11,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from clearcone import read_volume, write_volume
-from clearcone.synthesis.grid import WorkingGrid
 from clearcone.records.geometry import AxialView
 from clearcone.records.intensity import scale_of, to_hu
+from clearcone.synthesis.grid import WorkingGrid
 
 seeded = settings(max_examples=30, deadline=None, derandomize=True)
 

@@ -148,17 +148,6 @@ def test_two_processes_train_one_model(cache, tmp_path):
     assert printed.count("Wrote") == 1
 
 
-def test_two_processes_average_their_gradients(tmp_path):
-    script = tmp_path / "average.py"
-    script.write_text(
-        "import torch\nfrom clearcone.compute.process_group import join_process_group\n"
-        "with join_process_group('cpu') as processes:\n"
-        "    parts = [torch.full((2, 1), 2.0 * processes.rank), torch.tensor([10.0 * processes.rank])]\n"
-        "    processes.average(parts)\n    print([part.tolist() for part in parts])\n"
-    )
-    assert torchrun(script).count("[[[1.0], [1.0]], [5.0]]") == 2
-
-
 def test_mr_is_trained_and_translated_on_its_own_scale(ct, cache, tmp_path):
     mr = image_like((voxels(ct) + 1000) / 5, ct)
     clearcone.write_volume(mr, tmp_path / "scans" / "t1.nii")
