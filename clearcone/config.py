@@ -18,9 +18,10 @@ class Checked(BaseModel):
 
     @field_validator("*", mode="before")
     @classmethod
-    def _is_no_truth_value_for_a_number(cls, value: object, about: ValidationInfo) -> object:
+    def _is_a_number_where_one_belongs(cls, value: object, about: ValidationInfo) -> object:
         """pydantic's strict mode would do, but it also refuses the 4.0 that a slider sends for a whole number."""
-        if isinstance(value, bool) and cls.model_fields[str(about.field_name)].annotation in (int, float, float | None):
+        wants_number = cls.model_fields[str(about.field_name)].annotation in (int, float, float | None)
+        if wants_number and isinstance(value, bool | str):
             raise ValueError("Input should be a number")
         return value
 
@@ -85,7 +86,7 @@ def read_json(path: Path) -> dict[str, Any]:
 
 def write_json(path: Path, content: Mapping[str, Any]) -> None:
     with atomic(path) as draft:
-        draft.write_text(json.dumps(content, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+        draft.write_text(json.dumps(content, indent=2, ensure_ascii=False) + "\n", encoding="utf-8", errors="replace")
 
 
 def _merged(old: Any, new: Any) -> Any:

@@ -24,6 +24,22 @@ def atomic(target: Path) -> Iterator[Path]:
         draft.replace(target)
 
 
+@contextmanager
+def utf8_name(path: Path) -> Iterator[str]:
+    """ITK takes only names in UTF-8. Any other, such as an old archive's in Latin-1, is reached through a link."""
+    if as_text(path) == str(path):
+        yield str(path)
+        return
+    with scratch_folder() as folder:
+        (link := folder / as_text(path.name)).symlink_to(path.absolute())
+        yield str(link)
+
+
+def as_text(name: Path | str) -> str:
+    """A file's name, or text that holds one, as a page or a message can hold it."""
+    return str(name).encode(errors="surrogateescape").decode(errors="replace")
+
+
 def check_is_new(folder: Path) -> None:
     """Results go to a new or empty folder, so that nothing is ever overwritten."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):

@@ -10,7 +10,7 @@ from helpers import assert_equal_results, run_in_process, voxels
 import clearcone
 from benchmarks.serving import checked, finished, start_job
 
-pytestmark = pytest.mark.filterwarnings("ignore:The image has no negative values", "ignore:Invalid value for VR")
+pytestmark = pytest.mark.filterwarnings("ignore:.*was taken off", "ignore:Invalid value for VR")
 
 
 class RefusalError(Exception):

@@ -1,6 +1,7 @@
 """The `clearcone` command."""
 
 import gc
+import io
 import sys
 import warnings
 from typing import Any
@@ -47,6 +48,8 @@ def _one_line_warning(message: Warning | str, *_: Any, **__: Any) -> str:
 
 def main() -> None:
     gc.set_threshold(100_000)  # importing torch makes objects by the million, and no garbage
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a file's name need not be UTF-8
     warnings.formatwarning = _one_line_warning
     try:
         app(prog_name="clearcone")

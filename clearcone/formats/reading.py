@@ -5,11 +5,13 @@ from pathlib import Path
 import SimpleITK as sitk
 
 from clearcone.errors import Code, InputError
+from clearcone.files import utf8_name
 from clearcone.formats.nifti import read_nifti
 from clearcone.formats.suffixes import IMAGE_IO_BY_SUFFIX, image_suffix
 from clearcone.records.geometry import check_shape
 from clearcone.records.header import Kind
 from clearcone.records.scan import Scan
+from clearcone.records.structures import segment_numbers
 
 
 def read_volume(path: Path | str, series: str | None = None) -> sitk.Image:
@@ -35,13 +37,19 @@ def read_scan(path: Path | str, series: str | None = None, *, role: Kind | None 
 
 
 def _read_image_file(path: Path, suffix: str) -> sitk.Image:
-    reader = sitk.ImageFileReader()
-    reader.SetImageIO(IMAGE_IO_BY_SUFFIX[suffix])
-    reader.SetFileName(str(path))
     try:
-        reader.ReadImageInformation()
-        check_shape(reader.GetSize(), reader.GetNumberOfComponents())
-        return read_nifti(path, reader) if suffix.startswith(".nii") else reader.Execute()
+        if suffix.startswith(".nii"):
+            return read_nifti(path)
+        with utf8_name(path) as name:
+            reader = sitk.ImageFileReader()
+            reader.SetImageIO(IMAGE_IO_BY_SUFFIX[suffix])
+            reader.SetFileName(name)
+            reader.ReadImageInformation()
+            if segment_numbers(reader):  # its layers count as voxels, and not as colours
+                check_shape(reader.GetSize(), layers=reader.GetNumberOfComponents())
+            else:
+                check_shape(reader.GetSize(), reader.GetNumberOfComponents())
+            return reader.Execute()
     except RuntimeError as error:
         if "allocate" in str(error):
             raise MemoryError from error

@@ -10,7 +10,7 @@ import SimpleITK as sitk
 from isal import igzip
 
 from clearcone.errors import InputError
-from clearcone.files import atomic, check_is_new
+from clearcone.files import atomic, check_is_new, utf8_name
 from clearcone.formats.site import Site
 from clearcone.formats.suffixes import SINGLE_FILE_SUFFIXES, image_suffix
 from clearcone.records.header import Header
@@ -49,7 +49,7 @@ def write_volume(
             elif image_suffix(path) == ".nii.gz":
                 _write_compressed(scan.image, draft)
             else:
-                sitk.WriteImage(scan.image, str(draft))
+                _write_plain(scan.image, draft)
     except (OSError, RuntimeError) as error:
         raise InputError(
             f"Cannot write {path}: {getattr(error, 'strerror', None) or 'the disk refused it'}."
@@ -66,10 +66,15 @@ def _write_dicom(scan: Scan, folder: Path, identity: Mapping[str, str]) -> None:
         warnings.warn(caution, stacklevel=3)
 
 
+def _write_plain(image: sitk.Image, path: Path) -> None:
+    with utf8_name(path) as name:
+        sitk.WriteImage(image, name)
+
+
 def _write_compressed(image: sitk.Image, path: Path) -> None:
     """ITK's own compression takes several times as long as ISA-L's."""
     plain = path.with_suffix("")
-    sitk.WriteImage(image, str(plain))
+    _write_plain(image, plain)
     with (
         plain.open("rb") as source,
         path.open("wb") as file,

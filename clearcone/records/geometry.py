@@ -19,13 +19,13 @@ MAX_VOXELS = 1024**3
 _SAME_PLACE_MM, _SAME_DIRECTION, _SAME_SPACING = 0.01, 1e-4, 1e-5
 
 
-def check_shape(size: Sequence[int], components: int = 1) -> None:
+def check_shape(size: Sequence[int], components: int = 1, *, layers: int = 1) -> None:
     """Refuse what is no single scan. Readers call this on the header, before memory is taken."""
     if components > 1:
         raise InputError(f"The image has {components} values a voxel. Give a scan, not a colour or vector image.")
     if len(size) > 3:
         raise InputError(f"The image has {len(size)} dimensions. Give one phase of a 4D scan at a time.")
-    if max(size) > MAX_SIDE_PX or math.prod(size) > MAX_VOXELS:
+    if max(size) > MAX_SIDE_PX or math.prod(size) * layers > MAX_VOXELS:
         raise InputError(
             f"The image has {' x '.join(map(str, size))} voxels. "
             f"The limit is {MAX_SIDE_PX} a side and {MAX_VOXELS:,} in all."

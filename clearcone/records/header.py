@@ -26,6 +26,7 @@ class Header:
     identity: Mapping[str, str] = field(default_factory=dict, repr=False)  # what an export keeps, by DICOM keyword
     encoded_identity: Mapping[str, bytes] = field(default_factory=dict, repr=False)  # its text, as the files spell it
     character_set: tuple[str, ...] = ()
+    uneven_spacing: str = ""  # where the files' slices lie unevenly, if the image was resampled for that reason
 
     @property
     def patient_id(self) -> str:

@@ -1,28 +1,28 @@
-"""What a scan's stored values mean: HU, HU with an offset, or MR intensity."""
+"""What a scan's stored values mean: HU, HU with an offset or a wrong gain, or MR intensity."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from clearcone.errors import Code, InputError
+from clearcone.records import levels
 from clearcone.records.geometry import AxialView
-from clearcone.units import AIR_HU, HU_PER_ATTENUATION, TISSUE_FROM_HU
+from clearcone.records.padding import padding_mask, padding_values
+from clearcone.records.scan import Scan
+from clearcone.units import AIR_HU, HU_PER_ATTENUATION
 
 if TYPE_CHECKING:
     from torch import Tensor
 
 Values = TypeVar("Values", NDArray[np.float32], "Tensor")
 
-USUAL_OFFSET_HU = 1024
-HIGHEST_AIR_HU = -200  # every real scan has air, lung or gas below this
-_OFFSET_SOFT_TISSUE = (550, 1400)
-_OFFSET_AIR_CEILING = 300
-_OFFSET_TISSUE_SPREAD = 0.45  # between the quartiles, over the median: MR spreads wider
-_FEWEST_DISTINCT_VALUES = 32
+PADDING_BELOW_AIR = 200  # what lies further below air is not known to be air
+_AIR_SPREAD = 200
+_USUAL_TISSUE_ATTENUATION, _CORRECTED_TISSUE_ATTENUATION = (0.7, 1.15), (0.15, 2.6)
 _MR_TOP_PERCENTILE, _MR_TOP_ATTENUATION = 99, 2.0
-_SAMPLED_VOXELS = 500_000
+_MR_SAMPLED_VOXELS = 500_000
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,7 @@ class Scale:
     air: float
     per_attenuation: float
     result_air: float
+    gain: float = 1.0  # that brings a scanner's uncalibrated values near HU
     notes: tuple[str, ...] = ()  # what the user should be told
 
     @property
@@ -41,22 +42,35 @@ class Scale:
     def to_attenuation(self, stored: Values) -> Values:
         """Takes a float32 copy of the stored values, and uses it up. Padding and all else below air becomes air."""
         stored -= self.air
-        stored *= 1 / self.per_attenuation
+        stored *= self.gain / self.per_attenuation
         return stored.clip(min=0)
 
 
-def scale_of(view: AxialView, modality: str, *, hu_offset: float | None = None, stated_modality: str = "") -> Scale:
-    """The scale of a "ct" or "mr" scan. `hu_offset` is what was added to HU when the scan was stored."""
-    if stated_modality.lower() not in ("", modality):
-        cause = f"The scan is {stated_modality}, but the model is for {modality.upper()}."
+def interpret(
+    scan: Scan, modality: str = "ct", *, hu_offset: float | None = None, is_calibrated: bool = False
+) -> tuple[AxialView, Scale]:
+    """The voxels of a "ct" or "mr" scan, with any padding below air, and their scale.
+
+    `hu_offset` is what was added to HU when the scan was stored. A scan that `is_calibrated` gets no gain.
+    """
+    if scan.header.modality.lower() not in ("", modality):
+        cause = f"The scan is {scan.header.modality}, but the model is for {modality.upper()}."
         raise InputError(cause, Code.WRONG_KIND_OF_SCAN)
+    view = AxialView(scan.image)
     lowest, highest = float(view.slice_ranges[0].min()), float(view.slice_ranges[1].max())
     if not np.isfinite([lowest, highest]).all():
         raise InputError("The image holds NaN or infinite values.")
     if view.voxels.dtype.itemsize == 1:
         raise InputError("The image has 8-bit voxels, which cannot hold a scan's range. Export it with 16 bits.")
-    sample = _sample(view)
-    return _mr_scale(sample, lowest, highest) if modality == "mr" else _ct_scale(sample, lowest, highest, hu_offset)
+    if modality == "mr":
+        return view, _mr_scale(view, lowest, highest)
+    padding = padding_values(view.voxels[~view.is_blank] if view.is_blank.any() else view.voxels)
+    scale = _ct_scale(levels.Sample(view, padding), lowest, highest, hu_offset, is_calibrated)
+    if like_matter := [value for value in padding if value > scale.air + _AIR_SPREAD]:
+        voxels = view.voxels.astype(np.float32, order="C")
+        voxels[padding_mask(view.voxels, like_matter, scale.air + _AIR_SPREAD)] = scale.air - 2 * PADDING_BELOW_AIR
+        view = AxialView(view.to_image(voxels))
+    return view, scale
 
 
 def to_hu(view: AxialView, scale: Scale) -> NDArray[np.float32]:
@@ -66,65 +80,38 @@ def to_hu(view: AxialView, scale: Scale) -> NDArray[np.float32]:
     return attenuation * HU_PER_ATTENUATION + AIR_HU
 
 
-def _sample(view: AxialView) -> NDArray[Any]:
-    stride = max(1, int(np.sqrt(view.voxels.size / _SAMPLED_VOXELS)))
-    return view.voxels[~view.is_blank | view.is_blank.all(), ::stride, ::stride].ravel()
-
-
-def _mr_scale(sample: NDArray[Any], lowest: float, highest: float) -> Scale:
-    if lowest < HIGHEST_AIR_HU:
-        raise InputError(f"The model is for MR, but values down to {lowest:g} look like CT.")
-    top = float(np.percentile(sample, _MR_TOP_PERCENTILE))
-    if top - lowest < _FEWEST_DISTINCT_VALUES or highest > np.iinfo(np.int16).max:
+def _mr_scale(view: AxialView, lowest: float, highest: float) -> Scale:
+    if lowest < levels.HIGHEST_AIR_HU:
+        raise InputError(f"The model is for MR, but values down to {lowest:g} look like CT.", Code.WRONG_KIND_OF_SCAN)
+    stride = max(1, int(np.sqrt(view.voxels.size / _MR_SAMPLED_VOXELS)))
+    top = float(
+        np.percentile(view.voxels[~view.is_blank | view.is_blank.all(), ::stride, ::stride], _MR_TOP_PERCENTILE)
+    )
+    if top - lowest < levels.FEWEST_DISTINCT_VALUES or highest > np.iinfo(np.int16).max:
         raise InputError(f"MR from {lowest:g} to {highest:g} would not survive in int16. Scale it to about 0..1000.")
     return Scale(lowest, (top - lowest) / _MR_TOP_ATTENUATION, lowest)
 
 
-def _ct_scale(sample: NDArray[Any], lowest: float, highest: float, hu_offset: float | None) -> Scale:
-    notes: tuple[str, ...] = ()
-    unpadded = sample[sample > lowest]
+def _ct_scale(
+    sample: levels.Sample,
+    lowest: float,
+    highest: float,
+    hu_offset: float | None,
+    is_calibrated: bool,
+) -> Scale:
+    notes = []
     if hu_offset:
-        _check_stated_offset(unpadded, highest, hu_offset)
-    elif hu_offset is None and lowest >= 0:
-        hu_offset = _detect_offset(sample)
-        notes = (f"The image has no negative values, so {hu_offset} was taken off to give HU.",)
-    elif hu_offset is None and _is_offset(unpadded):
-        raise _not_hu("Apart from its padding, the image looks like HU plus an offset.")
-    hu_offset = hu_offset or 0
-    if lowest - hu_offset > HIGHEST_AIR_HU:
-        raise _not_hu(f"The image holds no air, so is not in HU: its lowest value is {lowest - hu_offset:g}.")
-    return Scale(AIR_HU + hu_offset, HU_PER_ATTENUATION, AIR_HU, notes)
-
-
-def _check_stated_offset(unpadded: NDArray[Any], highest: float, hu_offset: float) -> None:
-    """An offset meant for another scan would turn the body into air."""
-    has_air_in_hu = _share(unpadded < HIGHEST_AIR_HU) > 0.05
-    loses_body = _share(unpadded > hu_offset + TISSUE_FROM_HU) < 0.2 * _share(unpadded > TISSUE_FROM_HU)
-    if (has_air_in_hu and loses_body) or not highest - hu_offset > TISSUE_FROM_HU:
-        raise _not_hu(f"Taking {hu_offset:g} off would leave no tissue. Is the image in HU already?")
-
-
-def _is_offset(unpadded: NDArray[Any]) -> bool:
-    """In true HU, some voxels lie between air and tissue, and far fewer than a quarter are bone."""
-    return _share(unpadded < HIGHEST_AIR_HU) < 0.01 and _share(unpadded > _OFFSET_SOFT_TISSUE[0]) > 0.25
-
-
-def _share(mask: NDArray[np.bool_]) -> float:
-    return np.count_nonzero(mask) / max(mask.size, 1)
-
-
-def _detect_offset(sample: NDArray[Any]) -> int:
-    """Some exports store HU plus 1000 or 1024 with no intercept: air near 0, and tissue in a narrow band."""
-    matter = sample[sample > _OFFSET_AIR_CEILING]
-    if 0 < matter.size < sample.size and len(np.unique(sample)) >= _FEWEST_DISTINCT_VALUES:
-        lower, median, upper = np.percentile(matter, [25, 50, 75])
-        low, high = _OFFSET_SOFT_TISSUE
-        if low <= median <= high and upper - lower < _OFFSET_TISSUE_SPREAD * median:
-            return USUAL_OFFSET_HU
-    raise _not_hu("The image is not in HU: it has no negative values. Is it MR or a label map?")
-
-
-def _not_hu(cause: str) -> InputError:
-    return InputError(
-        cause, Code.NOT_HU, "If it is a CBCT stored with an offset, state the right one with --hu-offset."
-    )
+        levels.check_stated_offset(sample, highest, hu_offset)
+    elif hu_offset is None and (hu_offset := levels.evident_offset(sample, lowest)):
+        notes.append(f"The image's air lies near 0, so {hu_offset} was taken off to give HU.")
+    elif lowest >= 0:
+        raise levels.not_hu("The image is not in HU: it has no negative values. Is it MR or a label map?")
+    if lowest - hu_offset > levels.HIGHEST_AIR_HU:
+        raise levels.not_hu(f"The image holds no air, so is not in HU: its lowest value is {lowest - hu_offset:g}.")
+    air, gain = AIR_HU + hu_offset, 1.0
+    level = levels.soft_tissue_level((sample.cells - air) / HU_PER_ATTENUATION)
+    (low, high), (least, most) = _USUAL_TISSUE_ATTENUATION, _CORRECTED_TISSUE_ATTENUATION
+    if not is_calibrated and least < level < most and not low < level < high:
+        gain, level_hu = levels.NORMAL_TISSUE_ATTENUATION / level, level * HU_PER_ATTENUATION + AIR_HU
+        notes.append(f"The scan's soft tissue lies near {level_hu:.0f} HU, so its values were scaled by {gain:.2f}.")
+    return Scale(air, HU_PER_ATTENUATION, AIR_HU, gain, tuple(notes))

@@ -5,24 +5,21 @@ import SimpleITK as sitk
 from numpy.typing import NDArray
 
 from clearcone.records.geometry import AxialView, as_volume, corners_mm
-from clearcone.records.intensity import scale_of, to_hu
+from clearcone.records.intensity import PADDING_BELOW_AIR, interpret, to_hu
 from clearcone.records.scan import Scan
 from clearcone.units import AIR_HU
 
-_PADDING_BELOW_HU = -1200
 _FIELD_MM = 4.0
 _SAME_VOXEL = 1e-3
 
 
 def in_hu(source: Scan | sitk.Image) -> sitk.Image:
     """Float HU, with NaN where the scan has padding. It spreads to whatever is interpolated from there."""
-    ct = Scan.of(source)
-    view = AxialView(as_volume(ct.image))
-    scale = scale_of(view, "ct", stated_modality=ct.header.modality)
+    view, scale = interpret(Scan.of(source), is_calibrated=True)
     hu = to_hu(view, scale)
     hu[view.is_blank] = np.nan
-    hu[view.voxels < scale.air + _PADDING_BELOW_HU - AIR_HU] = np.nan
-    return view.to_image(hu)
+    hu[view.voxels < scale.air - PADDING_BELOW_AIR] = np.nan
+    return as_volume(view.to_image(hu))
 
 
 def upright_grid(points_mm: NDArray[np.float64], voxel_mm: float) -> sitk.Image:

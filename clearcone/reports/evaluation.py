@@ -1,5 +1,6 @@
 """The papers' tables, as Markdown."""
 
+from clearcone.files import as_text
 from clearcone.quality.evaluation.run import Evaluation
 
 _COLUMNS = {
@@ -22,7 +23,7 @@ def tables(evaluation: Evaluation) -> str:
         parts.append(f"FID and 1-NN use the pooled features of {evaluation.feature_network}.")
     if evaluation.sweeps:
         parts += ["The sliders, on a slab in the middle of each case:", _table(evaluation.sweeps)]
-    parts += [f"Left out {case}: {why}" for case, why in evaluation.left_out.items()]
+    parts += [f"Left out {as_text(case)}: {as_text(why)}" for case, why in evaluation.left_out.items()]
     return "\n\n".join(parts) + "\n"
 
 

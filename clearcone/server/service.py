@@ -76,8 +76,8 @@ class Service:
         Torch work on any other thread would leave a second pool of threads, which slows the first.
         """
         self._worker.submit(Priority.VOLUME, lambda _: load_models())
-        water = sitk.Image(CANVAS_PX, CANVAS_PX, sitk.sitkInt16)
+        water = sitk.Image(CANVAS_PX - 2, CANVAS_PX - 2, sitk.sitkInt16)
         water.SetSpacing([WORKING_PIXEL_MM] * 2)
-        water[0, 0] = AIR_HU
+        water = sitk.ConstantPad(water, (1, 1), (1, 1), AIR_HU)
         folder = self.bundle(DEFAULT_MODEL).folder
         self._worker.submit(Priority.VOLUME, lambda _: translate(water, folder, device=self.device)).future.result()

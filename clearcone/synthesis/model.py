@@ -50,7 +50,7 @@ class Model:
     def shading_model(self) -> "Model":
         return load_model(self.bundle.shading().folder, str(self.runtime.device))
 
-    @property
+    @cached_property
     def run_shading(self) -> Network:
         model = self.shading_model if self.translator else self
         if not isinstance(model._network, ShadingNet):

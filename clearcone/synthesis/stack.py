@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from clearcone.records.geometry import AxialView
-from clearcone.records.intensity import Scale, scale_of, to_hu
+from clearcone.records.intensity import Scale, interpret, to_hu
 from clearcone.records.masks import Mask, body_mask, bounding_box, window_px
 from clearcone.records.pictures import SOFT_TISSUE_WINDOW_HU, SliceRow
 from clearcone.records.scan import Scan
@@ -33,9 +33,7 @@ class Stack:
 
     @classmethod
     def of(cls, source: Scan | sitk.Image) -> "Stack":
-        scan = Scan.of(source)
-        view = AxialView(scan.image)
-        return cls.of_view(view, scale_of(view, "ct", stated_modality=scan.header.modality))
+        return cls.of_view(*interpret(Scan.of(source)))
 
     @classmethod
     def of_view(cls, view: AxialView, scale: Scale) -> "Stack":

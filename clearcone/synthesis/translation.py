@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Sequence
 from enum import StrEnum
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -11,6 +12,7 @@ import torch
 from numpy.typing import NDArray
 
 from clearcone import __version__
+from clearcone.errors import InputError
 from clearcone.progress import Progress, silent
 from clearcone.records.scan import Derivation, Scan
 from clearcone.settings import Settings
@@ -55,6 +57,8 @@ class Translation:
         progress: Progress = silent,
     ) -> None:
         self.source, self.model = Scan.of(source), model
+        if unevenness := self.source.header.uneven_spacing:  # a CBCT is reconstructed evenly, so slices are missing
+            raise InputError(unevenness)
         self._runtime = model.runtime.interruptible() if interruptible else model.runtime
         self.scan = WorkingScan(self.source, model.stages.modality, model.runtime.device, hu_offset)
         self._stages = self._choose_stages(model.corrects_shading(shading), progress)
@@ -93,18 +97,21 @@ class Translation:
         return result.numpy()
 
     def derivation(self, settings: Settings) -> Derivation:
-        how = f"{self.model.describe(settings)}, HU offset {self.scan.scale.hu_offset:g}"
+        scale = self.scan.scale
+        how = f"{self.model.describe(settings)}, HU offset {scale.hu_offset:g}"
+        how += f", values scaled by {scale.gain:.3f}" if scale.gain != 1 else ""
         return Derivation(f"ClearCone {__version__}, {how}")
 
     def _choose_stages(self, corrects_shading: bool, progress: Progress) -> dict[Output, list[Stage]]:
         model, scan, runtime = self.model, self.scan, self._runtime
         run_shading = model.run_shading if corrects_shading else None
+        survey_of = partial(Survey.of, scan, runtime=runtime, normalises_gain=model.stages.normalised_gain)
         first: list[Stage] = []
         if run_shading and model.stages.size_px:  # the shading network needs pixels of the standard size
-            shaded = Survey.of(scan, scan.grid(), run_shading, runtime, progress)
+            shaded = survey_of(scan.grid(), run_shading, progress)
             first = [OnGrid(shaded.grid, shaded.shading, keeps_detail=True), clear_beyond_field]
             run_shading, progress = None, silent
-        survey = Survey.of(scan, scan.grid(model.stages.size_px), run_shading, runtime, progress)
+        survey = survey_of(scan.grid(model.stages.size_px), run_shading, progress)
         box = survey.box_around_matter(model.translator.side_multiple_px) if model.translator else None
 
         def image(*stages: Stage) -> list[Stage]:

@@ -8,8 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from clearcone.records.geometry import AxialView
-from clearcone.records.intensity import scale_of
+from clearcone.records.intensity import interpret
 from clearcone.records.masks import bounding_box
 from clearcone.records.scan import Scan
 from clearcone.synthesis.grid import WorkingGrid
@@ -30,8 +29,7 @@ class Slices:
 
 class WorkingScan:
     def __init__(self, scan: Scan, modality: str, device: torch.device, hu_offset: float | None = None) -> None:
-        self.view = AxialView(scan.image)
-        self.scale = scale_of(self.view, modality, hu_offset=hu_offset, stated_modality=scan.header.modality)
+        self.view, self.scale = interpret(scan, modality, hu_offset=hu_offset)
         self._device, voxels = device, self.view.voxels
         # Each slice is searched once, when it is first asked for.
         self._metal: dict[int, Metal | None] = {} if modality == "ct" else dict.fromkeys(range(len(voxels)))

@@ -93,7 +93,7 @@ class TrainingConfig(Checked):
     recipe: str = ""
     network: str = ""
     network_options: dict[str, Any] = Field(default={})
-    stages: Stages = Stages()
+    stages: Stages = Stages(normalised_gain=True)
     schedule: Schedule = Schedule()
     data: Data = Data()
     objective: Objective = Objective()

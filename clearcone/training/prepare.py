@@ -12,6 +12,7 @@ from clearcone.errors import Code, InputError
 from clearcone.files import atomic, check_is_new
 from clearcone.progress import Progress, silent
 from clearcone.synthesis.model import load_model
+from clearcone.synthesis.survey import shading_change_hu
 from clearcone.training.cache import (
     STEPS_PER_ATTENUATION,
     TRAIN,
@@ -21,11 +22,9 @@ from clearcone.training.cache import (
 )
 from clearcone.training.slicing import centred_slices
 from clearcone.training.sources import Source
-from clearcone.translators.shading import correct
-from clearcone.units import HU_PER_ATTENUATION, TISSUE_FROM_ATTENUATION
 
 VALIDATION_SHARE = 0.1
-_MOST_CT_SHADING_HU = 45  # real CT moves by under 20, and real CBCT by over 90
+_MOST_CT_SHADING_HU = 45
 
 
 def write_cache(
@@ -83,8 +82,7 @@ def _store(source: Source, modality: str, folder: Path, name: str) -> dict[str, 
 def _shading_hu(slices: torch.Tensor) -> float:
     """A CBCT that nothing names as one would teach a model its errors."""
     some = slices[[len(slices) * quarter // 4 for quarter in (1, 2, 3)], None]
-    change = correct(some, load_model("shading", "cpu").run_shading(some))[0] - some
-    return HU_PER_ATTENUATION * float(change[some > TISSUE_FROM_ATTENUATION].abs().mean())
+    return shading_change_hu(some, load_model("shading", "cpu").run_shading)
 
 
 def _split_patients(sources: Sequence[Source]) -> dict[str, str]:

@@ -8,6 +8,7 @@ from clearcone.config import Checked
 class Stages(Checked):
     modality: Literal["ct", "mr"] = "ct"  # "mr" scales by percentiles instead of HU
     shading: bool = True
+    normalised_gain: bool = False  # scale an uncalibrated scan's soft tissue to one level before shading correction
     kept_low_band: bool = True
     kept_detail: bool = True  # put back what is finer than the working grid
     size_px: int = 0  # resize the field of view to this side; 0 works on pixels of a fixed size

@@ -59,7 +59,7 @@ def test_a_process_killed_while_writing_spoils_nothing_and_the_next_write_clears
     script = f"""
 import os, pathlib, clearcone
 pathlib.Path.replace = lambda *_: os.kill(os.getpid(), 9)
-clearcone.write_volume(clearcone.read_volume("sct.nii.gz") * 0, "{name}")
+clearcone.write_volume(clearcone.read_volume("sct.nii.gz") - 1, "{name}")
 """
     assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path).returncode == -9
     assert [path.name for path in tmp_path.glob("[!.]*")] == ["sct.nii.gz"]

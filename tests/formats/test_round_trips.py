@@ -10,9 +10,9 @@ from helpers import voxels
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from clearcone import read_volume, write_volume
+from clearcone import Scan, read_volume, write_volume
 from clearcone.records.geometry import AxialView
-from clearcone.records.intensity import scale_of, to_hu
+from clearcone.records.intensity import interpret, to_hu
 from clearcone.synthesis.grid import WorkingGrid
 
 seeded = settings(max_examples=30, deadline=None, derandomize=True)
@@ -42,6 +42,7 @@ def test_the_axial_view_is_the_scan_turned_to_lps_and_turns_back(image):
     assert view.axial_index(view.position_mm((3, 5, 7))) == pytest.approx((3, 5, 7))
 
 
+@pytest.mark.filterwarnings("ignore:.*planning systems can refuse")
 @seeded
 @given(image=scans(), name=st.sampled_from(["a.nii.gz", "a.nrrd", "a.mha", "dicom"]))
 def test_every_voxel_is_read_back_at_its_place_with_its_hu(tmp_path_factory, image, name):
@@ -56,8 +57,8 @@ def test_every_voxel_is_read_back_at_its_place_with_its_hu(tmp_path_factory, ima
 @seeded
 @given(image=scans(), offset=st.sampled_from([0, 1000, 1024, 32768]), kind=st.sampled_from(["i4", "f4", "f8"]))
 def test_stored_values_come_back_as_their_hu(image, offset, kind):
-    view = AxialView(sitk.GetImageFromArray(voxels(image).astype(kind) + offset))
-    assert np.array_equal(np.rint(to_hu(view, scale_of(view, "ct", hu_offset=offset))), voxels(image))
+    scan = Scan(sitk.GetImageFromArray(voxels(image).astype(kind) + offset))
+    assert np.array_equal(np.rint(to_hu(*interpret(scan, hu_offset=offset, is_calibrated=True))), voxels(image))
 
 
 @seeded

@@ -38,7 +38,9 @@ def test_the_library_refuses(scans, task, names, read):
     assert refusal.value.code is CAUSES[names]
 
 
-@pytest.mark.parametrize(("names", "cause"), zip(CAUSES, ["different patients", "swapped"], strict=True))
+@pytest.mark.parametrize(
+    ("names", "cause"), [(("cbct", "other-ct"), "different patients"), (("ct", "cbct"), "swapped")]
+)
 @pytest.mark.parametrize("task", TASKS)
 def test_the_command_refuses(scans, task, names, cause, tmp_path):
     assert cause in command(task, *(scans / name for name in names), "--out", tmp_path / "out")

@@ -8,8 +8,7 @@ from helpers import image_like, run_command, torchrun, voxels
 from monai.metrics import FIDMetric, SSIMMetric
 
 import clearcone
-from clearcone import InputError
-from clearcone.formats.density_csv import parse_density_table, read_density_table
+from clearcone.formats.density_csv import parse_density_table
 from clearcone.quality.comparison import metrics
 from clearcone.quality.comparison.thickness import thickness_mm
 from clearcone.quality.evaluation.features import frechet_distance, nearest_neighbour_accuracy
@@ -53,38 +52,6 @@ def test_thickness_follows_the_table_and_the_beams_direction():
     table = parse_density_table("-1000,0\n0,1\n1000,1.5", "table")
     [beams] = thickness_mm(stack, stack.hu > -2000, np.array([0, 100, 50]), table)
     assert beams[[0, 18, 36]] == pytest.approx([90, 80, 80], abs=1.1)
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "HU,density\n-1000,0.001\n0,1.0\n1200,1.695\n",
-        "\ufeffCT calibration, 120 kV\r\n\r\nHU;Dichte (g/cm³)\r\n-1.000;0,001\r\n0;1\r\n1.200;1,695\r\n;\r\n",
-        "RED\tHU\n1.695\t1200\n1\t0\n0.001\t\N{MINUS SIGN}1000\n",
-        'No,Material,HU,RED\n1,Air,"-1,000",0.001\n2,Water,0,1.000\n3,"Bone, cortical","1,200",1.695\n# checked 2026\n',
-        "  -1000   0.001\n      0   1.000\n   1200   1.695\n",
-    ],
-)
-def test_density_tables_as_physicists_save_them(tmp_path, text):
-    (tmp_path / "table.csv").write_bytes(text.encode())
-    table = read_density_table(tmp_path / "table.csv")
-    assert (table.hu, table.density) == ((-1000, 0, 1200), (0.001, 1, 1.695))
-
-
-@pytest.mark.parametrize(
-    ("text", "cause"),
-    [
-        ("HU,mass,electron\n-1000,0,0\n0,1,1\n1200,1.8,1.7", "2 columns"),
-        ("-1000,0\n0,1\n500,n/a\n1200,1.7", "Line 3"),
-        ("-1000,0\n0,1\n500,1.3\n1200,n/a", "Line 4"),
-        ("0,0\n1000,1\n2200,1.7", "near -1000"),
-        ("-1000,0\n0,1\n1200,0.17", "must rise"),
-        ("no table", "two rows"),
-    ],
-)
-def test_an_ambiguous_or_broken_table_names_its_cause(text, cause):
-    with pytest.raises(InputError, match=cause):
-        parse_density_table(text, "table")
 
 
 def test_compare_leaves_out_what_the_ct_lacks_and_reports_each_label(cbct, ct, sct, tmp_path):

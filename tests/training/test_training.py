@@ -191,7 +191,7 @@ def test_a_config_survives_being_stored(name):
     ("setting", "cause"),
     [
         ("schedule.bach=2", "batch"),
-        ('schedule.batch="two"', "valid integer"),
+        ('schedule.batch="two"', "a number"),
         ("schedule.batch=0", "greater than 0"),
         ("data", "VALUE"),
     ],

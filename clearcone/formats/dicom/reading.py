@@ -1,5 +1,7 @@
 """Stacks a series' slices into a volume, and refuses those that make none."""
 
+from dataclasses import replace
+
 import numpy as np
 import SimpleITK as sitk
 from numpy.typing import NDArray
@@ -7,11 +9,11 @@ from numpy.typing import NDArray
 from clearcone.errors import InputError
 from clearcone.formats.dicom.frames import Frame, damaged, frame_count, frames_of, read_stored
 from clearcone.formats.dicom.series import Series
+from clearcone.formats.dicom.spacing import Spacing
 from clearcone.records.geometry import check_shape
+from clearcone.records.header import Kind
 from clearcone.records.scan import Scan
 
-_GAP_TOLERANCE_SLICES, _DRIFT_TOLERANCE_SLICES = 0.1, 0.25
-_SAME_POSITION_MM = 0.01
 _SAME_GRID_TOLERANCE = 1e-3
 
 
@@ -29,21 +31,28 @@ def read_series(series: Series) -> Scan:
             "Export one phase, or their average, as a series of its own."
         )
     order = np.argsort(positions_mm @ direction[2])
-    if len(frames) > 1:
-        slice_mm = _slice_spacing_mm(positions_mm[order], direction[2], pixel_mm.min())
-    else:
-        slice_mm = float(frames[0].get("SliceThickness") or 1)
+    origin_mm, heights_mm = positions_mm[order[0]], positions_mm[order] @ direction[2]
+    if (sideways_mm := np.linalg.norm(np.cross(positions_mm - origin_mm, direction[2]), axis=1).max()) > pixel_mm.min():
+        raise InputError(
+            f"The DICOM slices are sheared by {sideways_mm:.1f} mm, as from a tilted gantry. Resample them."
+        )
+    spacing = Spacing.of(heights_mm) if len(frames) > 1 else Spacing(heights_mm, heights_mm)
+    even_mm = spacing.even_heights_mm
+    if spacing.unevenness and series.header.kind is Kind.CBCT:
+        raise InputError(spacing.unevenness)
+    check_shape((*size[:2], len(even_mm)))
+    slice_mm = np.diff(even_mm).mean() if len(even_mm) > 1 else float(frames[0].get("SliceThickness") or 1)
     voxels = np.empty(size[::-1], np.float32)
     stored = (section for file in files for section in read_stored(file))
     for frame, section, place in zip(frames, stored, np.argsort(order), strict=True):
         voxels[place] = frame.rescaled(section)
     if np.isnan(voxels.max()):  # padding becomes the lowest value, which is air with or without an offset
         voxels[np.isnan(voxels)] = np.nanmin(voxels, initial=np.inf)
-    image = sitk.GetImageFromArray(voxels)
-    image.SetOrigin(positions_mm[order[0]])
+    image = sitk.GetImageFromArray(spacing.evened(voxels))
+    image.SetOrigin(origin_mm + (even_mm[0] - heights_mm[0]) * direction[2])
     image.SetSpacing((*pixel_mm[::-1], slice_mm))
     image.SetDirection(direction.T.ravel())
-    return Scan(image, series.header)
+    return Scan(image, replace(series.header, uneven_spacing=spacing.unevenness))
 
 
 def _geometry(frames: list[Frame]) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]:
@@ -66,28 +75,3 @@ def _geometry(frames: list[Frame]) -> tuple[NDArray[np.float64], NDArray[np.floa
     if np.ptp(grids, axis=0).max() > _SAME_GRID_TOLERANCE:
         raise InputError("The DICOM slices differ in size, pixel spacing or orientation.")
     return np.stack([across, down, normal]), pixel_mm, positions_mm
-
-
-def _slice_spacing_mm(positions_mm: NDArray[np.float64], normal: NDArray[np.float64], pixel_mm: float) -> float:
-    heights_mm = positions_mm @ normal
-    gaps_mm = np.diff(heights_mm)
-    if gaps_mm.min() < _SAME_POSITION_MM:
-        raise InputError(f"Two DICOM slices lie at {heights_mm[gaps_mm.argmin()]:g} mm: one is doubled.")
-    usual_mm = np.percentile(gaps_mm, 50, method="lower")
-    worst = np.abs(gaps_mm - usual_mm).argmax()
-    if abs(gaps_mm[worst] - usual_mm) > _GAP_TOLERANCE_SLICES * usual_mm:
-        raise InputError(
-            f"DICOM slices are missing or unevenly spaced between {heights_mm[worst]:g} and "
-            f"{heights_mm[worst + 1]:g} mm: elsewhere they are {usual_mm:g} mm apart."
-        )
-    drift_mm = np.abs(heights_mm - np.linspace(heights_mm[0], heights_mm[-1], len(heights_mm)))
-    if drift_mm.max() > _DRIFT_TOLERANCE_SLICES * usual_mm:
-        raise InputError(
-            f"DICOM slices are unevenly spaced: their distance changes at {heights_mm[drift_mm.argmax()]:g} mm."
-        )
-    sideways_mm = np.linalg.norm(np.cross(positions_mm - positions_mm[0], normal), axis=1).max()
-    if sideways_mm > pixel_mm:
-        raise InputError(
-            f"The DICOM slices are sheared by {sideways_mm:.1f} mm, as from a tilted gantry. Resample them."
-        )
-    return float(gaps_mm.mean())

@@ -18,7 +18,7 @@ from clearcone.formats.dicom.identity import KEPT_KEYWORDS, ORIENTATION_BY_POSIT
 from clearcone.formats.kinds import SYNTHETIC_MARK
 from clearcone.records.geometry import as_volume, is_square_and_axial
 from clearcone.records.header import Header, Kind
-from clearcone.records.intensity import HIGHEST_AIR_HU
+from clearcone.records.levels import HIGHEST_AIR_HU
 from clearcone.records.scan import Derivation, Scan
 
 _PREAMBLE = bytes(128)
