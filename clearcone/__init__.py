@@ -28,6 +28,7 @@ _NAMES_BY_MODULE = {
     "records.header": ("Header", "Kind"),
     "records.registration": ("Registration",),
     "records.scan": ("Scan",),
+    "records.structures": ("Structures",),
     "server.launch": ("serve",),
     "synthesis.model": ("Model", "load_model"),
 }
@@ -63,6 +64,7 @@ if TYPE_CHECKING:
     from clearcone.records.header import Kind as Kind
     from clearcone.records.registration import Registration as Registration
     from clearcone.records.scan import Scan as Scan
+    from clearcone.records.structures import Structures as Structures
     from clearcone.server.launch import serve as serve
     from clearcone.synthesis.model import Model as Model
     from clearcone.synthesis.model import load_model as load_model

@@ -14,7 +14,7 @@ from clearcone.files import atomic
 class Checked(BaseModel):
     """Settings that are known to be valid. Users' values go through `parsed` or `updated`."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     @field_validator("*", mode="before")
     @classmethod

@@ -13,6 +13,7 @@ class Code(StrEnum):
     DAMAGED_FILE = "damaged_file"
     SEVERAL_SERIES = "several_series"
     NOT_HU = "not_hu"
+    CT_NOT_HU = "ct_not_hu"
     DIFFERENT_PATIENTS = "different_patients"
     WRONG_KIND_OF_SCAN = "wrong_kind_of_scan"
     TOO_THIN_TO_REGISTER = "too_thin_to_register"

@@ -54,6 +54,8 @@ def compare(
     typer.echo(f"Mean absolute error: CBCT {before_hu:.1f} HU, sCT {after_hu:.1f} HU")
     for measure in comparison.verdict:
         typer.echo(measure)
+    if outside := comparison.structures_not_compared:
+        typer.echo(f"These structures lie outside the compared region: {', '.join(outside)}.")
     write_and_list(comparison, out)
     if check and not comparison.passed:
         raise typer.Exit(MISSED_TOLERANCE_STATUS)

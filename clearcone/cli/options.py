@@ -41,7 +41,7 @@ DeviceOption = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")]
 TagsOption = Annotated[list[str] | None, typer.Option("--tag", help="A DICOM attribute to state, as in PatientID=123.")]
 CtArgument = Annotated[Path, typer.Argument(help="The planning CT, in any of those forms.")]
 OutOption = Annotated[Path, typer.Option(help="A new folder for the results.")]
-LabelsOption = Annotated[Path | None, typer.Option(help="A label map drawn on the planning CT.")]
+LabelsOption = Annotated[Path | None, typer.Option(help="A label map or a .seg.nrrd, drawn on the planning CT.")]
 SiteOption = Annotated[Path | None, typer.Option(envvar="CLEARCONE_SITE", help="Your clinic's site file.")]
 CheckOption = Annotated[
     bool, typer.Option("--check", help=f"Exit with status {MISSED_TOLERANCE_STATUS} if a figure misses its limit.")
@@ -100,6 +100,7 @@ class PlanningOptions:
         None
     )
     ct_series: Annotated[str | None, typer.Option(help="The planning CT's DICOM series, by number or UID.")] = None
+    ct_hu_offset: Annotated[float | None, typer.Option(help="What was added to the planning CT's HU.")] = None
     same_patient: Annotated[
         bool, typer.Option("--same-patient", help="The scans are one patient's, although their IDs differ.")
     ] = False
@@ -108,7 +109,11 @@ class PlanningOptions:
         return read(ct, self.ct_series, Kind.CT)
 
     def keywords(self) -> dict[str, Any]:
-        return {"registration": self.transform or self.registration, "same_patient": self.same_patient}
+        return {
+            "registration": self.transform or self.registration,
+            "ct_hu_offset": self.ct_hu_offset,
+            "same_patient": self.same_patient,
+        }
 
 
 _GROUPS = (ScanOptions, SettingOptions, PlanningOptions)

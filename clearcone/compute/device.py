@@ -1,5 +1,6 @@
 """Where the networks run, in what precision, and how many slices at a time."""
 
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -87,11 +88,12 @@ class _CudaGraphs:
     def __init__(self, network: Network, device: torch.device) -> None:
         self._network, self._device = network, device
         self._recorded = lru_cache(_KEPT_GRAPHS)(self._record)
+        self._lock = threading.Lock()  # all callers share a graph's placeholders
 
     def __call__(self, *inputs: Tensor) -> Tensor:
         if len(inputs[0]) > 1:
             return self._network(*inputs)
-        with torch.cuda.device(self._device):
+        with self._lock, torch.cuda.device(self._device):
             graph, placeholders, output = self._recorded(*(tensor.shape for tensor in inputs))
             for placeholder, tensor in zip(placeholders, inputs, strict=True):
                 placeholder.copy_(tensor)

@@ -16,6 +16,7 @@ _CT_DEVICE = re.compile(
     re.I,
 )
 _HELICAL = re.compile(r"heli(x|cal)|spiral|ct_som\d", re.I)
+_CT_SOURCE_DISTANCE_MM = re.compile(r"[56]\d\d(\.\d*)?")  # a linac's tube is 1,000 mm from the isocentre
 _CBCT_WORD = re.compile(r"cbct|cone.?beam", re.I)
 _CT_WORD = re.compile(r"(?i:(?<![a-z])(p|4d)?ct(?![a-z]))|(?<=[a-z])CT(?![A-Za-z])")
 
@@ -30,6 +31,8 @@ def kind_by_header(text_of: Callable[[str], str]) -> Kind | None:
     if _CBCT_DEVICE.search(f"{device} {mode}"):
         return Kind.CBCT
     if _CT_DEVICE.search(device) or _HELICAL.search(mode) or text_of("SpiralPitchFactor").strip("0."):
+        return Kind.CT
+    if _CT_SOURCE_DISTANCE_MM.fullmatch(text_of("DistanceSourceToPatient")):
         return Kind.CT
     return Kind.CBCT if kind_by_names([text_of("SeriesDescription")]) is Kind.CBCT else None
 

@@ -14,7 +14,7 @@ from clearcone.formats.density_csv import read_density_table
 from clearcone.formats.site import Site
 from clearcone.formats.writing import write_volume
 from clearcone.operations.inputs import Cbct, RegistrationChoice, paired
-from clearcone.operations.options import ScanOrImage, TranslationOptions
+from clearcone.operations.options import PlanningOptions, ScanOrImage
 from clearcone.operations.register import Alignment
 from clearcone.operations.result import Figures, Result
 from clearcone.progress import Progress, part_of, silent
@@ -24,6 +24,7 @@ from clearcone.quality.measure import Measure
 from clearcone.records.density_table import DensityTable
 from clearcone.records.registration import Method
 from clearcone.records.scan import Scan
+from clearcone.records.structures import Structures
 from clearcone.reports.comparison import comparison_page
 from clearcone.synthesis.findings import Finding, find
 
@@ -50,6 +51,12 @@ class Comparison(Result):
         return self._scored.scores["sct"]
 
     @property
+    def structures_not_compared(self) -> list[str]:
+        """Those with no voxel where the CBCT saw the body well."""
+        members = self.alignment.labels.members if self.alignment.labels else ()
+        return [member.name for member in members if member.name not in self.sct_scores.structures]
+
+    @property
     def figures(self) -> Figures:
         return {name: asdict(scores) for name, scores in self._scored.scores.items()} | {
             "passed": self.passed,
@@ -58,6 +65,7 @@ class Comparison(Result):
             "derivation": self.derivation,
             "patient": self.alignment.patient_match.sentence,
             "registration": self.alignment.figures,
+            "structures_not_compared": self.structures_not_compared,
             "point_mm": self._scored.point_mm,
             "density_table": self._scored.table.name,
             "frequency_edges_per_mm": FREQUENCY_EDGES_PER_MM.round(3).tolist(),
@@ -85,13 +93,13 @@ def compare(
     *,
     registration: RegistrationChoice = Method.DEFORMABLE,
     same_patient: bool = False,
-    labels: sitk.Image | None = None,
+    labels: Structures | sitk.Image | None = None,
     point_mm: Sequence[float] | None = None,
     site: Site | Path | str | None = None,
     density_table: DensityTable | Path | str | None = None,
     tolerances: Mapping[str, float] | None = None,
     progress: Progress = silent,
-    **options: Unpack[TranslationOptions],
+    **options: Unpack[PlanningOptions],
 ) -> Comparison:
     """Report how right the synthetic CT is, against the planning CT.
 
@@ -100,8 +108,9 @@ def compare(
     site = Site.of(site)
     limits = updated(site.tolerances, tolerances or {})
     table = read_density_table(Path(density_table)) if isinstance(density_table, str | Path) else density_table
+    structures = None if labels is None else Structures.of(labels)
     pair = paired(cbct, ct, registration, same_patient, options, part_of(progress, 0, 0.6))
-    alignment = Alignment.of(pair, labels)
+    alignment = Alignment.of(pair, structures)
     sct = pair.cbct.sct(pair.settings, part_of(progress, 0.6, 0.7))
     scored = ScoredScans(
         pair.cbct, sct, pair.ct, alignment.labels, point_mm, table or site.density_table, part_of(progress, 0.7, 0.9)

@@ -13,7 +13,7 @@ from clearcone.formats.dicom.writing import cautions
 from clearcone.formats.site import Site
 from clearcone.formats.writing import write_volume
 from clearcone.operations.inputs import Cbct, Pair, RegistrationChoice, paired, translated
-from clearcone.operations.options import ScanOrImage, TranslationOptions
+from clearcone.operations.options import PlanningOptions, ScanOrImage
 from clearcone.operations.result import Figures, Result
 from clearcone.progress import Progress, part_of, silent
 from clearcone.records.geometry import as_volume
@@ -62,7 +62,7 @@ def export(
     site: Site | Path | str | None = None,
     square_grid: bool | None = None,
     progress: Progress = silent,
-    **options: Unpack[TranslationOptions],
+    **options: Unpack[PlanningOptions],
 ) -> Export:
     """Make a DICOM series of the synthetic CT, with what the CBCT did not see filled from a planning CT if given.
 

@@ -4,14 +4,23 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
 
+import SimpleITK as sitk
+
 from clearcone.errors import Code, InputError
 from clearcone.formats.transforms import read_registration
-from clearcone.operations.options import ScanOrImage, TranslationOptions, model_and_settings, start_translation
+from clearcone.operations.options import (
+    PlanningOptions,
+    ScanOrImage,
+    TranslationOptions,
+    model_and_settings,
+    start_translation,
+)
 from clearcone.progress import Progress, part_of
 from clearcone.records.pairing import PatientMatch, check_pair
 from clearcone.records.registration import Method, Registration
 from clearcone.records.scan import Scan
 from clearcone.registration.process import start_ahead
+from clearcone.registration.resampling import in_hu
 from clearcone.settings import Settings
 from clearcone.synthesis.registered_ct import RegisteredCt
 from clearcone.synthesis.translated_cbct import TranslatedCbct
@@ -40,7 +49,7 @@ def paired(
     ct: ScanOrImage,
     registration: RegistrationChoice,
     same_patient: bool,
-    options: TranslationOptions,
+    options: PlanningOptions,
     progress: Progress,
 ) -> Pair:
     planning_ct, how = Scan.of(ct), _how_to_register(registration)
@@ -48,8 +57,20 @@ def paired(
     match = check_pair(header, planning_ct.header, same_patient=same_patient)
     if how in (Method.RIGID, Method.DEFORMABLE) and not isinstance(cbct, TranslatedCbct):
         start_ahead()  # elastix loads while the scan is translated
+    ct_hu = _planning_ct_in_hu(planning_ct, options.get("ct_hu_offset"))
     cbct, settings = translated(cbct, options, part_of(progress, 0, 0.15))
-    return Pair(cbct, settings, cbct.registered(planning_ct, how, part_of(progress, 0.15, 1)), match)
+    return Pair(cbct, settings, cbct.registered(ct_hu, how, part_of(progress, 0.15, 1)), match)
+
+
+def _planning_ct_in_hu(ct: Scan, hu_offset: float | None) -> sitk.Image:
+    try:
+        return in_hu(ct, hu_offset)
+    except InputError as error:
+        cause = f"The planning CT cannot be used. {error.cause}"
+        if error.code is not Code.NOT_HU:
+            raise InputError(cause, error.code) from error
+        advice = "If it is stored with an offset, state the right one with --ct-hu-offset."
+        raise InputError(cause, Code.CT_NOT_HU, advice) from error
 
 
 def _how_to_register(choice: RegistrationChoice) -> Method | Registration:

@@ -16,6 +16,7 @@ from clearcone.synthesis.style import style_code
 from clearcone.synthesis.translation import Translation
 
 DEFAULT_MODEL = "fgdm"
+_OFFSETS = ("hu_offset", "ct_hu_offset")
 
 ScanOrImage: TypeAlias = Scan | sitk.Image
 ModelChoice = str | Path | Model
@@ -39,13 +40,16 @@ class TranslationOptions(Adjustments, total=False):
     steps: int | None
 
 
+class PlanningOptions(TranslationOptions, total=False):
+    ct_hu_offset: float | None  # as `hu_offset`, for the planning CT
+
+
 def model_and_settings(options: TranslationOptions) -> tuple[Model, Settings]:
     base = options.get("settings")
     values: dict[str, Any] = read_tuned_settings(Path(base)) if isinstance(base, str | Path) else dict(base or DEFAULTS)
     values |= {name: value for name, value in options.items() if value is not None and name != "settings"}
     name, device, style_ct = values.pop("model", None), values.pop("device", "auto"), values.pop("style_from", None)
-    values.pop("hu_offset", None)
-    settings = parsed(Settings, values)
+    settings = parsed(Settings, {name: value for name, value in values.items() if name not in _OFFSETS})
     model = load_model(name or DEFAULT_MODEL, device)
     model.check(settings)
     if style_ct is not None:

@@ -7,7 +7,7 @@ from typing import Unpack
 from clearcone.config import write_json
 from clearcone.formats.tuning_file import FORMAT_VERSION
 from clearcone.operations.inputs import Cbct, RegistrationChoice, paired, translated
-from clearcone.operations.options import ScanOrImage, TranslationOptions
+from clearcone.operations.options import PlanningOptions, ScanOrImage
 from clearcone.operations.result import Figures, Result
 from clearcone.progress import Progress, part_of, silent
 from clearcone.quality.measure import Measure
@@ -53,7 +53,7 @@ def tune(
     registration: RegistrationChoice = Method.DEFORMABLE,
     same_patient: bool = False,
     progress: Progress = silent,
-    **options: Unpack[TranslationOptions],
+    **options: Unpack[PlanningOptions],
 ) -> Tuning:
     """Find the η and T̃ that keep this patient's anatomy, and come closest to the CT or, without one, clean the most."""
     ready_share = 0.15 if ct is None else 0.5

@@ -106,6 +106,7 @@ def _ct_scale(
         notes.append(f"The image's air lies near 0, so {hu_offset} was taken off to give HU.")
     elif lowest >= 0:
         raise levels.not_hu("The image is not in HU: it has no negative values. Is it MR or a label map?")
+    hu_offset = hu_offset or 0
     if lowest - hu_offset > levels.HIGHEST_AIR_HU:
         raise levels.not_hu(f"The image holds no air, so is not in HU: its lowest value is {lowest - hu_offset:g}.")
     air, gain = AIR_HU + hu_offset, 1.0

@@ -13,9 +13,9 @@ _FIELD_MM = 4.0
 _SAME_VOXEL = 1e-3
 
 
-def in_hu(source: Scan | sitk.Image) -> sitk.Image:
+def in_hu(source: Scan | sitk.Image, hu_offset: float | None = None) -> sitk.Image:
     """Float HU, with NaN where the scan has padding. It spreads to whatever is interpolated from there."""
-    view, scale = interpret(Scan.of(source), is_calibrated=True)
+    view, scale = interpret(Scan.of(source), hu_offset=hu_offset, is_calibrated=True)
     hu = to_hu(view, scale)
     hu[view.is_blank] = np.nan
     hu[view.voxels < scale.air - PADDING_BELOW_AIR] = np.nan

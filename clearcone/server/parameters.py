@@ -38,6 +38,7 @@ class TaskParameters(Parameters):
     ct: str = Field(default="", description="The planning CT's session or stored study.")
     labels: str = Field(default="", description="The session or stored study of a label map on the planning CT.")
     registration: Method = Field(default=Method.DEFORMABLE, description="How to register the planning CT.")
+    ct_hu_offset: float | None = Field(default=None, description="What was added to the planning CT's HU.")
     same_patient: bool = Field(default=False, description="The scans are one patient's, although their IDs differ.")
     point_mm: tuple[float, float, float] | None = Field(default=None, description="The beams' target, in LPS.")
     density_table: str = Field(default="", description="The text of a CSV file of HU and relative density.")

@@ -2,10 +2,12 @@
 
 import json
 import secrets
+from collections.abc import AsyncIterator
 from http import HTTPStatus
 from typing import Annotated, Any, Literal
 
 from fastapi import Body, Depends, Form, HTTPException, Response, UploadFile
+from fastapi.responses import StreamingResponse
 from monailabel.config import settings
 from monailabel.endpoints import train
 from monailabel.endpoints.user.auth import RBAC
@@ -22,6 +24,7 @@ from clearcone.server.session import Session
 from clearcone.server.transfer import read_upload
 
 _BYTES = "application/octet-stream"
+_PIECE_BYTES = 2**20
 
 
 class _Request(BaseModel):
@@ -60,7 +63,7 @@ def infer(
         return _download(result)
     name = f"result-{secrets.token_hex(8)}{result.suffix}"  # MONAI Label's client saves all results in one folder
     parts = MultipartEncoder({"params": (None, about, "application/json"), "image": (name, result.content(), _BYTES)})
-    return Response(parts.to_string(), media_type=parts.content_type)
+    return _in_pieces(parts.to_string(), parts.content_type)
 
 
 @router.put("/session/")
@@ -92,7 +95,7 @@ def preview(session_id: str, request: PreviewRequest) -> Response:
         "X-Shape": ",".join(map(str, voxels.shape)),
         "X-Scale": json.dumps({"hu_offset": scale.hu_offset, "notes": scale.notes}),
     }
-    return Response(voxels.astype("<i2", copy=False).tobytes(), media_type=_BYTES, headers=headers)
+    return _in_pieces(voxels.astype("<i2", copy=False).tobytes(), _BYTES, headers)
 
 
 @router.post("/session/{session_id}/jobs", status_code=HTTPStatus.ACCEPTED)
@@ -148,4 +151,17 @@ def _session_of(session_id: str, file: UploadFile | None, image: str) -> Session
 
 def _download(result: Reply) -> Response:
     disposition = f'attachment; filename="result{result.suffix}"'
-    return Response(result.content(), media_type=_BYTES, headers={"Content-Disposition": disposition})
+    return _in_pieces(result.content(), _BYTES, {"Content-Disposition": disposition})
+
+
+def _in_pieces(content: bytes, media_type: str, headers: dict[str, str] | None = None) -> Response:
+    """Sending it whole would copy it after the status has gone out, when a lack of memory can no longer be told."""
+    if len(content) <= _PIECE_BYTES:
+        return Response(content, media_type=media_type, headers=headers)
+
+    async def pieces() -> AsyncIterator[bytes]:
+        for start in range(0, len(content), _PIECE_BYTES):
+            yield content[start : start + _PIECE_BYTES]
+
+    headers = {**(headers or {}), "Content-Length": str(len(content))}
+    return StreamingResponse(pieces(), media_type=media_type, headers=headers)

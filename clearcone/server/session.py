@@ -2,7 +2,7 @@
 
 import secrets
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from clearcone.progress import Progress
 from clearcone.records.geometry import AxialView
 from clearcone.records.intensity import Scale
 from clearcone.records.scan import Scan
+from clearcone.records.structures import label_layers
 from clearcone.server.parameters import Parameters
 from clearcone.server.results import Reply, VolumeJob
 from clearcone.server.tasks import Task
@@ -32,13 +33,13 @@ _MOST_URGENT_SLICES = 8  # a request for more is no preview, and waits its turn
 
 class Session:
     def __init__(self, scan: Scan, worker: Worker, device: str) -> None:
-        self.scan, self.view = scan, AxialView(scan.image)
+        self.scan, self.view = scan, AxialView(label_layers(scan.image)[0])  # a segmentation can have several
         self._translated: TranslatedCbct | None = None  # it keeps the last registration for later tasks
         self._worker, self._device = worker, device
         self._translations: LRUCache[object, Job[Translation]] = LRUCache(_KEPT_TRANSLATIONS)
         self._style_codes: dict[Bundle, tuple[float, ...]] = {}
         self._jobs: dict[str, VolumeJob] = {}
-        self._lock = threading.RLock()
+        self._lock, self._task_turn = threading.RLock(), threading.Lock()
 
     def describe(self) -> dict[str, Any]:
         image = self.view.image
@@ -89,36 +90,32 @@ class Session:
         return self.view.stored(job.future.result()), translation.scan.scale
 
     def translate(self, bundle: Bundle, parameters: Parameters) -> VolumeJob:
-        def work(translation: Translation, progress: Progress) -> Reply:
-            image, suffix = (
-                translation.volume(parameters.settings, parameters.output, progress),
-                parameters.result_extension,
-            )
+        shading = self.prepare(bundle, parameters)  # more urgent, so it is done before the work starts
+
+        def work(progress: Progress) -> Reply:
+            translation, suffix = shading.future.result(), parameters.result_extension
+            sct = translation.volume(parameters.settings, parameters.output, progress)
             about = {
                 "model": translation.model.name,
                 **parameters.settings.model_dump(),
                 "shading": translation.model.corrects_shading(parameters.shading),
                 "notes": translation.scan.scale.notes,
             }
-            return Reply(about, suffix, lambda: encode(image, suffix))
+            return Reply(about, suffix, lambda: encode(sct, suffix))
 
-        return self._after_shading(bundle, parameters, work)
+        return VolumeJob(shading, self._worker.submit(Priority.VOLUME, work))
 
     def run(self, bundle: Bundle, parameters: Parameters, task: Task) -> VolumeJob:
-        def work(translation: Translation, progress: Progress) -> Reply:
+        """A session's tasks take turns, as they share a registration. Other sessions' need not wait."""
+        shading = self.prepare(bundle, parameters)
+
+        def work(progress: Progress) -> Reply:
+            translation = shading.future.result()
             if not self._translated or self._translated.translation is not translation:
                 self._translated = TranslatedCbct(translation)
             return task.run(self._translated, progress)
 
-        return self._after_shading(bundle, parameters, work)
-
-    def _after_shading(
-        self, bundle: Bundle, parameters: Parameters, work: Callable[[Translation, Progress], Reply]
-    ) -> VolumeJob:
-        shading = self.prepare(bundle, parameters)  # more urgent, so it is done before the work starts
-        return VolumeJob(
-            shading, self._worker.submit(Priority.VOLUME, lambda progress: work(shading.future.result(), progress))
-        )
+        return VolumeJob(shading, self._worker.run_beside(work, self._task_turn))
 
     def keep(self, job: VolumeJob) -> str:
         """An ID by which to find the job again. The oldest job gives way when there are too many."""

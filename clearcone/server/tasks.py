@@ -52,8 +52,9 @@ class Task:
         taken = inspect.signature(TASKS[name]).parameters
         if not ct and "ct" in taken and taken["ct"].default is inspect.Parameter.empty:
             raise InputError("This task needs a planning CT.")
-        arguments = {name: value for name, value in offered.items() if name in taken}
-        return cls(TASKS[name], arguments | {"settings": parameters.settings}, parameters.headers.get("cbct"))
+        arguments = {key: value for key, value in offered.items() if key in taken}
+        arguments |= {"settings": parameters.settings, "ct_hu_offset": parameters.ct_hu_offset}
+        return cls(TASKS[name], arguments, parameters.headers.get("cbct"))
 
     def run(self, cbct: TranslatedCbct, progress: Progress) -> Reply:
         if self.cbct_attributes is not None and not cbct.source.header.modality:

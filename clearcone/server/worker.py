@@ -1,17 +1,25 @@
-"""The one lasting inference thread, and its queue."""
+"""The one lasting inference thread with its queue, and the threads on which the physicist's tasks run beside it."""
 
 import heapq
 import itertools
+import os
+import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import CancelledError, Future
 from enum import IntEnum
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 from clearcone.progress import Progress
 
 Result = TypeVar("Result")
 Work = Callable[[Progress], Result]
+
+
+MOST_TASKS_AT_ONCE = 4
+_TASK_NICENESS = 10
+_GIL_TURN_SECONDS = 1e-4  # a preview asks for the lock after each of its tensor operations
 
 
 class Priority(IntEnum):
@@ -49,6 +57,7 @@ class Worker:
         self._queue: list[tuple[Priority, int, Job[Any], Work[Any]]] = []
         self._arrivals = itertools.count()
         self._changed = threading.Condition()
+        self._task_places = threading.Semaphore(MOST_TASKS_AT_ONCE)
         threading.Thread(target=self._serve, name="inference", daemon=True).start()
 
     def submit(self, priority: Priority, work: Work[Result]) -> Job[Result]:
@@ -56,6 +65,20 @@ class Worker:
         with self._changed:
             heapq.heappush(self._queue, (priority, next(self._arrivals), job, work))
             self._changed.notify()
+        return job
+
+    def run_beside(self, work: Work[Result], turn: threading.Lock) -> Job[Result]:
+        """For long work that seldom reports progress. It waits for its `turn`, and yields the processor to previews."""
+        job = Job[Result]()
+
+        def run() -> None:
+            if sys.platform == "linux":  # where it is this thread's alone, and that of what it starts
+                os.nice(_TASK_NICENESS)
+            with turn, self._task_places:
+                _run(job, work, at_progress=lambda: None)
+
+        sys.setswitchinterval(_GIL_TURN_SECONDS)
+        threading.Thread(target=run, name="task", daemon=True).start()
         return job
 
     def _serve(self) -> None:
@@ -70,16 +93,17 @@ class Worker:
                 if not self._queue or self._queue[0][0] >= limit:
                     return
                 priority, _, job, work = heapq.heappop(self._queue)
-            if job.future.set_running_or_notify_cancel():
-                self._run(job, work, priority)
+            _run(job, work, partial(self._run_more_urgent_than, priority))
 
-    def _run(self, job: Job[Any], work: Work[Any], priority: Priority) -> None:
-        def progress(share: float) -> None:
-            job.share_done = share
-            self._run_more_urgent_than(priority)
-            if job.is_cancelled:
-                raise CancelledError
 
+def _run(job: Job[Result], work: Work[Result], at_progress: Callable[[], None]) -> None:
+    def progress(share: float) -> None:
+        job.share_done = share
+        at_progress()
+        if job.is_cancelled:
+            raise CancelledError
+
+    if job.future.set_running_or_notify_cancel():
         try:
             job.future.set_result(work(progress))
         except Exception as error:  # it belongs to whoever waits for the job

@@ -8,9 +8,9 @@ from clearcone.progress import Progress
 from clearcone.records.geometry import AxialView, as_volume
 from clearcone.records.masks import Mask
 from clearcone.records.registration import Method, Registration
-from clearcone.records.scan import Scan
+from clearcone.records.structures import Structures
 from clearcone.registration.register import register
-from clearcone.registration.resampling import in_hu, moved
+from clearcone.registration.resampling import moved
 from clearcone.synthesis.coverage import Coverage
 from clearcone.synthesis.stack import Stack
 from clearcone.units import AIR_HU
@@ -18,11 +18,11 @@ from clearcone.units import AIR_HU
 
 class RegisteredCt:
     def __init__(
-        self, ct: Scan, sct: sitk.Image, coverage: Coverage, how: Method | Registration, progress: Progress
+        self, ct: sitk.Image, sct: sitk.Image, coverage: Coverage, how: Method | Registration, progress: Progress
     ) -> None:
         self._grid, self._coverage = as_volume(sct), coverage
         view = AxialView(self._grid)
-        self.original = in_hu(ct)
+        self.original = ct
         well_seen = view.to_image(coverage.well_seen.astype(np.uint8))
         self.registration = register(self._grid, well_seen, self.original, how, progress)
         hu = AxialView(moved(self.original, self._grid, self.registration.transform)).voxels.copy()
@@ -31,12 +31,12 @@ class RegisteredCt:
         if not (self.known & coverage.seen).any():
             raise InputError("The CT and the CBCT do not overlap. They need a registration.")
 
-    def carry(self, labels: sitk.Image) -> sitk.Image:
-        """A label map that was drawn on the CT, on the CBCT's grid."""
-        values = sitk.GetArrayViewFromImage(labels)
-        if labels.GetNumberOfComponentsPerPixel() > 1 or values.min() < 0 or (values % 1).any():
-            raise InputError("A label map holds one whole number from 0 up in each voxel, and this image does not.")
-        return moved(as_volume(labels), self._grid, self.registration.transform, is_labels=True)
+    def carry(self, labels: Structures) -> Structures:
+        """Structures that were drawn on the CT, on the CBCT's grid."""
+        if not any(_lies_on(layer, self.original) for layer in labels.layers):
+            raise InputError("No labelled voxel lies within the planning CT. Was the label map drawn on another scan?")
+        transform = self.registration.transform
+        return labels.resampled(lambda layer: moved(as_volume(layer), self._grid, transform, is_labels=True))
 
     def compared_region(self, sct: Stack) -> Mask:
         """The body in either scan, where the CBCT saw it well and the CT reaches."""
@@ -44,3 +44,7 @@ class RegisteredCt:
         if not region.any():
             raise InputError("The CT and the CBCT share no body.")
         return region
+
+
+def _lies_on(labels: sitk.Image, ct: sitk.Image) -> bool:
+    return bool(sitk.GetArrayFromImage(moved(as_volume(labels), ct, sitk.Transform(), is_labels=True)).any())

@@ -16,7 +16,10 @@ def style_codes(ct: Scan, model: Model) -> torch.Tensor:
     """The code of each of some slices with enough soft tissue to show the scanner's noise."""
     if not (model.translator and model.styles):
         raise InputError(f"The model {model.name} has no styles.")
-    scan = WorkingScan(ct, model.stages.modality, model.runtime.device)
+    try:
+        scan = WorkingScan(ct, model.stages.modality, model.runtime.device)
+    except InputError as error:  # its advice is for the CBCT
+        raise InputError(f"The CT cannot give a style. {error.cause}") from error
     grid = scan.grid(model.stages.size_px)
     numbers = scan.occupied[:: max(1, len(scan.occupied) // _SAMPLED_SLICES)]
     canvases = (grid.to_canvas(scan.slices([number]).values) for number in numbers)

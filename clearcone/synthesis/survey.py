@@ -2,24 +2,21 @@
 
 from dataclasses import dataclass
 
-import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from clearcone.compute.device import Network, Runtime
 from clearcone.progress import Progress
-from clearcone.records.levels import NORMAL_TISSUE_ATTENUATION, soft_tissue_level
 from clearcone.records.masks import Box, bounding_box
+from clearcone.synthesis.calibration import normalising_gain
 from clearcone.synthesis.grid import WorkingGrid
 from clearcone.synthesis.shading_field import ShadingField, consistent_across_slices, near_tissue
 from clearcone.synthesis.working_scan import WorkingScan
 from clearcone.translators.shading import KNOT_PX, correct
-from clearcone.units import HU_PER_ATTENUATION, TISSUE_FROM_ATTENUATION
 
 _MATTER_ATTENUATION = 0.2
 _CONTEXT_PX = 8
-_CALIBRATED_TO_UNCALIBRATED_HU = (20, 40)
 
 
 @dataclass(frozen=True)
@@ -39,7 +36,9 @@ class Survey:
         runtime: Runtime,
         normalises_gain: bool,
     ) -> "Survey":
-        gain = _normalising_gain(scan, grid, run_shading) if run_shading and normalises_gain and scan.occupied else 1.0
+        gain = 1.0
+        if run_shading and normalises_gain and scan.occupied:
+            gain = normalising_gain(scan, grid, run_shading, runtime)
 
         def look_at(numbers: list[int]) -> tuple[Tensor, ...]:
             slices = scan.slices(numbers)
@@ -70,26 +69,6 @@ class Survey:
             start, stop = start // multiple_px * multiple_px, -(-stop // multiple_px) * multiple_px
             sides.append(slice(max(start, 0), min(stop, limit)))
         return sides[0], sides[1]
-
-
-def _normalising_gain(scan: WorkingScan, grid: WorkingGrid, run_shading: Network) -> float:
-    """It gives the network every scanner's soft tissue at one level, so that a scanner's own gain changes nothing.
-
-    A scan that needs next to no correction is calibrated, and knows its level better than the network could.
-    """
-    numbers = sorted({scan.occupied[len(scan.occupied) * quarter // 4] for quarter in (1, 2, 3)})
-    canvas = torch.cat([grid.to_canvas(scan.slices([number]).values) for number in numbers])
-    if (level := soft_tissue_level(F.avg_pool2d(canvas, KNOT_PX).cpu().numpy())) < TISSUE_FROM_ATTENUATION:
-        return 1.0
-    change_hu = shading_change_hu(canvas, run_shading) if scan.scale.gain == 1 else np.inf
-    share = np.interp(change_hu, _CALIBRATED_TO_UNCALIBRATED_HU, (0, 1))
-    return float((NORMAL_TISSUE_ATTENUATION / level) ** share)
-
-
-def shading_change_hu(canvas: Tensor, run_shading: Network) -> float:
-    """How far shading correction moves tissue. Real CT moves by under 20 HU, and most real CBCT by over 90."""
-    change = torch.cat([correct(one, run_shading(one))[0] - one for one in canvas.split(1)])
-    return HU_PER_ATTENUATION * float(change[canvas > TISSUE_FROM_ATTENUATION].abs().mean().nan_to_num())
 
 
 def _mirror(images: Tensor, chosen: Tensor) -> Tensor:

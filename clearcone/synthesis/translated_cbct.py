@@ -1,6 +1,7 @@
 """One CBCT under one model. What several operations need of it is worked out once."""
 
 import copy
+import hashlib
 from dataclasses import replace
 from functools import cached_property
 from typing import Self
@@ -57,10 +58,15 @@ class TranslatedCbct:
             self._last_sct[settings] = self.result(settings, progress)
         return self._last_sct[settings]
 
-    def registered(self, ct: Scan, how: Method | Registration, progress: Progress) -> RegisteredCt:
-        """It is registered to the default sCT, so that it holds wherever the sliders stand."""
-        image = ct.image
-        key = (sitk.Hash(image), image.GetOrigin(), image.GetSpacing(), image.GetDirection(), how)
+    def registered(self, ct: sitk.Image, how: Method | Registration, progress: Progress) -> RegisteredCt:
+        """`ct` comes from `in_hu`. It is registered to the default sCT, so that it holds wherever the sliders stand."""
+        key = (
+            hashlib.sha256(sitk.GetArrayViewFromImage(ct)).digest(),
+            ct.GetOrigin(),
+            ct.GetSpacing(),
+            ct.GetDirection(),
+            how,
+        )
         if key not in self._last_ct:
             self._last_ct.clear()
             sct = self.image(self.sct(DEFAULTS, part_of(progress, 0, 0.2)).hu)

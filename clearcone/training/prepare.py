@@ -6,13 +6,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 
 from clearcone.errors import Code, InputError
 from clearcone.files import atomic, check_is_new
 from clearcone.progress import Progress, silent
-from clearcone.synthesis.model import load_model
-from clearcone.synthesis.survey import shading_change_hu
+from clearcone.synthesis.calibration import UNCALIBRATED_FROM_HU, shading_change_hu
 from clearcone.training.cache import (
     STEPS_PER_ATTENUATION,
     TRAIN,
@@ -24,7 +22,6 @@ from clearcone.training.slicing import centred_slices
 from clearcone.training.sources import Source
 
 VALIDATION_SHARE = 0.1
-_MOST_CT_SHADING_HU = 45
 
 
 def write_cache(
@@ -67,22 +64,16 @@ def _store(source: Source, modality: str, folder: Path, name: str) -> dict[str, 
     """Writes a scan's arrays, and returns what the index says of them."""
     if source.is_cbct and not source.centre:
         raise InputError("It is a CBCT, and models learn from CT alone.")
-    found = centred_slices(source, modality)
-    if modality == "ct" and not source.is_cbct and (shading_hu := _shading_hu(found.slices)) > _MOST_CT_SHADING_HU:
-        raise InputError(f"It looks like a CBCT: shading correction would move it by {shading_hu:.0f} HU.")
+    scan = source.scan.read()
+    found = centred_slices(source, scan, modality)
+    if modality == "ct" and not source.is_cbct and shading_change_hu(scan) > UNCALIBRATED_FROM_HU:
+        raise InputError(f"It looks like a CBCT: shading correction would move it by over {UNCALIBRATED_FROM_HU} HU.")
     entry: dict[str, Any] = {"slices": len(found.slices), "geometry": found.geometry}
     for key, file, values in (("file", f"{name}.npy", found.slices), ("pair_file", f"{name}-pair.npy", found.pair)):
         if values is not None:
             np.save(folder / file, (values * STEPS_PER_ATTENUATION).round().clamp(max=2**15 - 1).short().numpy())
             entry[key] = file
     return entry
-
-
-@torch.inference_mode()
-def _shading_hu(slices: torch.Tensor) -> float:
-    """A CBCT that nothing names as one would teach a model its errors."""
-    some = slices[[len(slices) * quarter // 4 for quarter in (1, 2, 3)], None]
-    return shading_change_hu(some, load_model("shading", "cpu").run_shading)
 
 
 def _split_patients(sources: Sequence[Source]) -> dict[str, str]:

@@ -10,6 +10,7 @@ from torch import Tensor
 from clearcone.errors import InputError
 from clearcone.records.geometry import AxialView, has_same_grid
 from clearcone.records.pairing import check_pair
+from clearcone.records.scan import Scan
 from clearcone.synthesis.grid import WorkingGrid
 from clearcone.synthesis.stack import Hu, Stack
 from clearcone.synthesis.working_scan import WorkingScan
@@ -28,8 +29,8 @@ class CentredSlices:
     pair: Tensor | None  # the registered CT and the mask
 
 
-def centred_slices(source: Source, modality: str) -> CentredSlices:
-    scan = WorkingScan(source.scan.read(), modality, torch.device("cpu"))
+def centred_slices(source: Source, as_read: Scan, modality: str) -> CentredSlices:
+    scan = WorkingScan(as_read, modality, torch.device("cpu"))
     # MR has no fixed scale to keep, and loses less when its field of view fills the canvas.
     grid, pair = scan.grid(CANVAS_PX if modality == "mr" else 0), _pair_of(source, scan)
     kept, first_pixels_mm = [], []

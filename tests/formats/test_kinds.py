@@ -7,7 +7,8 @@ import clearcone
 from clearcone import Kind
 from clearcone.formats.kinds import kind_by_header, kind_by_names
 from clearcone.formats.search import find_scans
-from clearcone.quality.commissioning.cases import Role, find_cases
+from clearcone.quality.commissioning.cases import find_cases
+from clearcone.quality.commissioning.roles import Role
 from clearcone.training.sources import find_sources
 
 

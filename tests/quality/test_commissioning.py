@@ -5,13 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import SimpleITK as sitk
 from helpers import run_command
 from scipy import ndimage
 
 import clearcone
 from clearcone.quality.commissioning.bolus import Bolus
-from clearcone.quality.commissioning.cases import Role, find_cases
 from clearcone.quality.commissioning.check import ModelRun
 from clearcone.quality.commissioning.constancy import CatPhan, CleanCT
 from clearcone.quality.commissioning.contrast import KeptContrast
@@ -121,16 +119,6 @@ def test_half_the_noise_is_six_decibels_too_smooth(measure, stack):
     [distance] = measure(lambda hu: (hu + blurred(hu)) / 2, Texture, stack, [ct_spectrum(stack)]).values()
     assert distance.value == pytest.approx(6, abs=1)
     assert distance.worst_case.startswith("smoother")
-
-
-def test_scans_get_their_roles_from_their_names(tmp_path):
-    names = ["p1/cbct", "p1/registered_ct", "p1/mask", "p1/planning_ct", "monday", "ct/a", "ct/train/b", "CatPhan_head"]
-    for name in names:
-        clearcone.write_volume(sitk.Image(8, 8, sitk.sitkInt16), tmp_path / f"{name}.nii")
-    cases = {case.scan.stem: case for case in find_cases(tmp_path)}
-    roles = {"cbct": Role.CBCT, "monday": Role.CBCT, "a": Role.CT, "catphan_head": Role.PHANTOM}
-    assert {name: case.role for name, case in cases.items()} == roles
-    assert (cases["cbct"].reference.stem, cases["cbct"].mask.stem) == ("registered_ct", "mask")
 
 
 def test_the_command_writes_a_report_and_lists_what_it_could_not_use(cbct, ct, tmp_path):

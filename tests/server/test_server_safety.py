@@ -1,5 +1,6 @@
 """What the server keeps to itself, and what it survives."""
 
+import asyncio
 import gc
 import shutil
 import signal
@@ -7,6 +8,7 @@ import stat
 import time
 import weakref
 
+import numpy as np
 import psutil
 import pytest
 import requests
@@ -17,7 +19,7 @@ import clearcone
 from benchmarks.load import load
 from benchmarks.serving import finished, preview, running, start_job, wait_for
 from clearcone.errors import InputError
-from clearcone.server import sessions
+from clearcone.server import routes, sessions
 from clearcone.server.parameters import Parameters
 from clearcone.server.session import Session
 from clearcone.server.worker import Worker
@@ -44,9 +46,12 @@ def test_eight_clients_get_their_own_voxels_among_jobs_cancels_and_disconnects(s
     assert not server.temporary_files()
 
 
-def test_previews_pass_a_registration_and_cancelling_it_ends_its_process(server, cbct, ct, tmp_path):
+def test_other_work_passes_a_registration_and_cancelling_it_ends_its_process(server, cbct, ct, cbct_file, tmp_path):
     session, job, worker = start_registration(server, cbct, ct, tmp_path)
+    worker.suspend()  # so that it lasts, however quick the machine
     preview(session, slices=[1])
+    other = server.upload(cbct_file)
+    assert [finished(start_job(other, task=task))["state"] for task in ("shading", "export")] == ["done", "done"]
     assert requests.get(job).json()["state"] == "running"
     requests.delete(job)
     wait_for(lambda: not worker.is_running() and not server.temporary_files())
@@ -183,3 +188,15 @@ def test_the_least_recently_used_sessions_give_way_and_large_ones_count_for_more
     held.get(first)
     held.add(five[4])
     assert [session.is_closed for session in five] == [False, True, False, False, False]
+
+
+def test_a_large_reply_is_sent_in_pieces_that_need_no_copy_of_the_whole():
+    content = np.random.default_rng(0).bytes(5 * 2**20 + 7)
+    reply = routes._in_pieces(content, "application/octet-stream")
+
+    async def collect():
+        return [piece async for piece in reply.body_iterator]
+
+    pieces = asyncio.run(collect())
+    assert (b"".join(pieces), max(map(len, pieces))) == (content, 2**20)
+    assert reply.headers["Content-Length"] == str(len(content))

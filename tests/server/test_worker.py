@@ -52,3 +52,16 @@ def test_a_failing_preview_does_not_harm_the_volume_it_interrupts(busy):
     resume.set()
     volume.future.result(10)
     assert (preview.state, volume.state) == ("failed", "done")
+
+
+def test_a_task_holds_up_neither_the_queue_nor_another_sessions_task():
+    worker, turn, resume = Worker(), threading.Lock(), threading.Event()
+    started = threading.Event()
+    stuck = worker.run_beside(lambda _: started.set() or resume.wait(), turn)
+    started.wait()
+    waiting = worker.run_beside(lambda _: "same session", turn)
+    assert worker.submit(Priority.VOLUME, lambda _: "volume").future.result() == "volume"
+    assert worker.run_beside(lambda _: "other session", threading.Lock()).future.result() == "other session"
+    assert (stuck.state, waiting.state) == ("running", "queued")
+    resume.set()
+    assert waiting.future.result() == "same session"

@@ -8,10 +8,11 @@ from clearcone.config import updated
 from clearcone.errors import InputError
 from clearcone.progress import Progress, silent
 from clearcone.quality.commissioning.bolus import Bolus
-from clearcone.quality.commissioning.cases import Case, Role
+from clearcone.quality.commissioning.cases import Case
 from clearcone.quality.commissioning.check import Check
 from clearcone.quality.commissioning.constancy import CatPhan, CleanCT
 from clearcone.quality.commissioning.contrast import KeptContrast
+from clearcone.quality.commissioning.roles import Role
 from clearcone.quality.commissioning.texture import Spectrum, Texture, ct_spectrum
 from clearcone.quality.commissioning.whole_scan import WholeScan
 from clearcone.quality.measure import Measure

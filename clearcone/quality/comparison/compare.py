@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import SimpleITK as sitk
 from numpy.typing import NDArray
 
 from clearcone.errors import InputError
@@ -16,11 +15,10 @@ from clearcone.quality.measure import Measure
 from clearcone.records.density_table import DensityTable
 from clearcone.records.geometry import AxialView, as_volume
 from clearcone.records.masks import Mask
+from clearcone.records.structures import Structures
 from clearcone.synthesis.registered_ct import RegisteredCt
 from clearcone.synthesis.stack import Stack, mean
 from clearcone.synthesis.translated_cbct import TranslatedCbct
-
-_MOST_STRUCTURES = 256
 
 
 @dataclass(frozen=True)
@@ -59,7 +57,7 @@ class ScoredScans:
         cbct: TranslatedCbct,
         sct: Stack,
         ct: RegisteredCt,
-        labels: sitk.Image | None,
+        labels: Structures | None,
         point_mm: Sequence[float] | None,
         table: DensityTable,
         progress: Progress,
@@ -120,14 +118,12 @@ class ScoredScans:
         masks = {name: labels == label for label, name in enumerate(metrics.TISSUES_HU, 1)}
         return {name: mask for name, mask in masks.items() if mask.any()}
 
-    def _structures(self, label_map: sitk.Image | None) -> dict[str, Mask]:
-        if label_map is None:
+    def _structures(self, labels: Structures | None) -> dict[str, Mask]:
+        if labels is None:
             return {}
-        labels = AxialView(label_map).voxels[self.region]
-        values = np.unique(labels[labels > 0])
-        if len(values) > _MOST_STRUCTURES:
-            raise InputError(f"The label map has over {_MOST_STRUCTURES} values. Is it a scan?")
-        return {f"{value:g}": labels == value for value in values}
+        layers = [AxialView(layer).voxels[self.region] for layer in labels.layers]
+        masks = {name: layers[layer] == value for name, layer, value in labels.members}
+        return {name: mask for name, mask in masks.items() if mask.any()}
 
     def _scores(self, name: str, tissues: dict[str, Mask], structures: dict[str, Mask]) -> Scores:
         """The masks choose among the region's voxels."""

@@ -14,7 +14,8 @@ from clearcone.compute.process_group import join_process_group
 from clearcone.config import read_json, write_json
 from clearcone.errors import InputError
 from clearcone.progress import Progress, silent
-from clearcone.quality.commissioning.cases import Case, Role, find_cases
+from clearcone.quality.commissioning.cases import Case, find_cases
+from clearcone.quality.commissioning.roles import Role
 from clearcone.quality.evaluation import features
 from clearcone.quality.evaluation.scoring import score
 from clearcone.settings import Settings

@@ -21,7 +21,10 @@ from ClearConeLib.errors import ExplainedError
 from ClearConeLib.scene.grid import SWAP_LPS_RAS, transformed
 from ClearConeLib.scene.volumes import Node, Scan
 
-_ABOUT_THE_SCANNER = ("Modality", "ManufacturerModelName", "ImageType", "ScanOptions", "SpiralPitchFactor")
+_ABOUT_THE_SCANNER = (
+    *("Modality", "ManufacturerModelName", "ImageType"),
+    *("ScanOptions", "SpiralPitchFactor", "DistanceSourceToPatient"),
+)
 _FOR_AN_EXPORT = (
     *("PatientPosition", "SeriesNumber", "AcquisitionDateTime"),
     *(f"{event}{part}" for event in ("Acquisition", "Series", "Content") for part in ("Date", "Time")),

@@ -30,6 +30,7 @@ _REPLY_SECONDS = 600  # a first preview waits for the whole scan's shading
 _NOT_CLEARCONE = "What answers at this address is not a ClearCone server. Check the address and its port."
 _ADVICE_BY_CODE = {
     "not_hu": "If it is a CBCT stored with an offset, state the right one as “HU offset” under Advanced.",
+    "ct_not_hu": "If it is stored with an offset, subtract that from it, as with Simple Filters' ShiftScale.",
     "registration_folded": "Try a rigid registration.",
     "too_thin_to_register": "Choose “As they lie”.",
     DIFFERENT_PATIENTS: "If they are one patient's, as anonymised scans can be, tick “Same patient” under Compare.",
