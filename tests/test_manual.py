@@ -55,6 +55,8 @@ def examples(tmp_path_factory, cbct, ct):
     for image, name in ((cbct, "cbct"), (cbct, "dicom-folder"), (ct, "planning-ct")):
         write_dicom(image, folder / name, PatientPosition="HFS")
     (folder / "scanner.csv").write_text("HU,density\n-1000,0\n0,1\n1500,1.9\n")
+    [site] = re.findall(r"```toml\n(.*?)```", (ROOT / "docs/site.md").read_text(encoding="utf-8"), re.DOTALL)
+    (folder / "site.toml").write_text(site)
     return folder
 
 

@@ -31,7 +31,7 @@ def connection_advice(connection: Connection) -> Caption:
         return connection.problem, True
     if connection.server.is_overheard:
         return "Scans and the token cross the network unencrypted. Use an https:// address.", True
-    return f"ClearCone {connection.catalogue.version}. Only voxels and their geometry are sent.", False
+    return f"ClearCone {connection.catalogue.version}. No name or ID is sent.", False
 
 
 def next_step(case: Case | None) -> str:
