@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -52,10 +53,16 @@ def compare(
     before_hu, after_hu = comparison.cbct_scores.mae_hu, comparison.sct_scores.mae_hu
     typer.echo(comparison.alignment.patient_match.sentence)
     typer.echo(f"Mean absolute error: CBCT {before_hu:.1f} HU, sCT {after_hu:.1f} HU")
-    for measure in comparison.verdict:
-        typer.echo(measure)
+    sections: dict[str, Sequence[object]] = {
+        "Is the synthetic CT right?": comparison.sct_verdict,
+        "Has the patient changed?": comparison.change_verdict,
+        "Findings": comparison.findings or ["Nothing stands out."],
+    }
+    for heading, lines in sections.items():
+        typer.echo("\n".join(map(str, ["", heading, *lines])))
     if outside := comparison.structures_not_compared:
         typer.echo(f"These structures lie outside the compared region: {', '.join(outside)}.")
+    typer.echo(f"\n{'Within' if comparison.passed else 'Outside'} tolerance.")
     write_and_list(comparison, out)
     if check and not comparison.passed:
         raise typer.Exit(MISSED_TOLERANCE_STATUS)

@@ -11,6 +11,7 @@ import typer
 
 import clearcone
 from clearcone.cli.display import quiet_libraries
+from clearcone.operations.warm_up import expect_registration
 from clearcone.records.header import Kind
 from clearcone.settings import describe_settings
 
@@ -106,6 +107,7 @@ class PlanningOptions:
     ] = False
 
     def read(self, ct: Path) -> "clearcone.Scan":
+        expect_registration(self.transform or self.registration)
         return read(ct, self.ct_series, Kind.CT)
 
     def keywords(self) -> dict[str, Any]:

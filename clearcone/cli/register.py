@@ -31,4 +31,6 @@ def register(
     typer.echo(alignment.patient_match.sentence)
     for name, value in alignment.registration.figures.items():
         typer.echo(f"{name}: {value}")
+    for note in alignment.registration.notes:
+        typer.echo(f"Note: {note}", err=True)
     write_and_list(alignment, out)

@@ -10,6 +10,7 @@ from clearcone.config import Checked, parsed
 from clearcone.errors import Code, InputError
 from clearcone.formats.density_csv import read_density_table
 from clearcone.records.density_table import DEFAULT_TABLE, DensityTable
+from clearcone.records.registration import MOST_UNCERTAINTY_MM
 
 FORMAT_VERSION = 1
 
@@ -29,6 +30,10 @@ class Tolerances(Checked):
     soft_tissue_hu: _Limit = 50.0
     mean_thickness_mm: _Limit = 3.0
     thickness_p95_mm: _Limit = 8.0
+    skin_change_mm: _Limit = 5.0
+    depth_change_mm: _Limit = 3.0
+    deformation_mm: _Limit = 10.0
+    registration_mm: _Limit = MOST_UNCERTAINTY_MM
 
 
 class Equipment(Checked, coerce_numbers_to_str=True):

@@ -18,25 +18,36 @@ from clearcone.operations.options import PlanningOptions, ScanOrImage
 from clearcone.operations.register import Alignment
 from clearcone.operations.result import Figures, Result
 from clearcone.progress import Progress, part_of, silent
+from clearcone.quality.comparison.change import Change
 from clearcone.quality.comparison.compare import ScoredScans, Scores
 from clearcone.quality.comparison.metrics import FREQUENCY_EDGES_PER_MM, TISSUES_HU, tissue_labels
+from clearcone.quality.comparison.thickness import GANTRY_DEGREES, beam_position
 from clearcone.quality.measure import Measure
 from clearcone.records.density_table import DensityTable
 from clearcone.records.registration import Method
 from clearcone.records.scan import Scan
 from clearcone.records.structures import Structures
 from clearcone.reports.comparison import comparison_page
-from clearcone.synthesis.findings import Finding, find
+from clearcone.synthesis.findings import Finding, find, registration_findings
 
 
 @dataclass(frozen=True, eq=False)
 class Comparison(Result):
     sct: Scan
     derivation: str
-    verdict: list[Measure]
+    sct_verdict: list[Measure]  # is the sCT right, against the deformed CT
+    change_verdict: list[Measure]  # has the patient changed, under the rigid alignment
     findings: list[Finding]
     alignment: Alignment
     _scored: ScoredScans = field(repr=False)
+
+    @property
+    def verdict(self) -> list[Measure]:
+        return [*self.sct_verdict, *self.change_verdict]
+
+    @property
+    def change(self) -> Change:
+        return self._scored.change
 
     @property
     def passed(self) -> bool:
@@ -61,12 +72,15 @@ class Comparison(Result):
         return {name: asdict(scores) for name, scores in self._scored.scores.items()} | {
             "passed": self.passed,
             "verdict": [measure.figures for measure in self.verdict],
+            "change": asdict(self.change),
             "findings": [str(finding) for finding in self.findings],
             "derivation": self.derivation,
             "patient": self.alignment.patient_match.sentence,
             "registration": self.alignment.figures,
             "structures_not_compared": self.structures_not_compared,
             "point_mm": self._scored.point_mm,
+            "patient_position": self._scored.beams.position,
+            "gantry_degrees": GANTRY_DEGREES.tolist(),
             "density_table": self._scored.table.name,
             "frequency_edges_per_mm": FREQUENCY_EDGES_PER_MM.round(3).tolist(),
             "tissue_labels": {name: label for label, name in enumerate(TISSUES_HU, 1)},
@@ -76,7 +90,8 @@ class Comparison(Result):
         scored, figures = self._scored, self.figures
         self.alignment._write_files(folder)
         write_json(folder / "metrics.json", figures)
-        (folder / "report.html").write_text(comparison_page(scored, self.verdict, figures), "utf-8")
+        page = comparison_page(scored, self.sct_verdict, self.change_verdict, figures)
+        (folder / "report.html").write_text(page, "utf-8")
         write_volume(self.sct, folder / "sct.nii.gz")
         arrays: dict[str, NDArray[Any]] = {
             "cbct": scored.scans["cbct"].hu.astype(np.int16),
@@ -112,9 +127,22 @@ def compare(
     pair = paired(cbct, ct, registration, same_patient, options, part_of(progress, 0, 0.6))
     alignment = Alignment.of(pair, structures)
     sct = pair.cbct.sct(pair.settings, part_of(progress, 0.6, 0.7))
+    position = beam_position(pair.cbct.source.header.patient_position, pair.ct_header.patient_position)
     scored = ScoredScans(
-        pair.cbct, sct, pair.ct, alignment.labels, point_mm, table or site.density_table, part_of(progress, 0.7, 0.9)
+        pair.cbct,
+        sct,
+        pair.ct,
+        alignment.labels,
+        point_mm,
+        position,
+        table or site.density_table,
+        part_of(progress, 0.7, 0.9),
     )
     derivation = pair.cbct.translation.derivation(pair.settings).description
     scan = pair.cbct.as_scan(sct, pair.settings)
-    return Comparison(scan, derivation, scored.verdict(limits), find(pair.cbct, sct), alignment, scored)
+    findings = [*registration_findings(alignment.registration), *find(pair.cbct, sct)]
+    if scored.change.skin_mm is None:
+        findings.insert(0, Finding("skin", "The CBCT shows too little skin to tell whether the outline has changed."))
+    return Comparison(
+        scan, derivation, scored.verdict(limits), scored.change.verdict(limits), findings, alignment, scored
+    )

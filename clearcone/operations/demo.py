@@ -10,7 +10,8 @@ from torch import Tensor
 from clearcone.files import atomic
 from clearcone.formats.writing import write_volume
 from clearcone.operations.translate import translate
-from clearcone.records.masks import body_mask, bounding_box
+from clearcone.records.body import body_mask
+from clearcone.records.masks import bounding_box
 from clearcone.records.pictures import SliceRow
 from clearcone.reports.pictures import png
 from clearcone.simulation.phantom import scanned_torso

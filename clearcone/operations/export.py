@@ -22,6 +22,7 @@ from clearcone.records.registration import Method
 from clearcone.records.scan import Derivation, Scan
 from clearcone.registration.resampling import on_square_axial_grid
 from clearcone.synthesis.fill import fill
+from clearcone.synthesis.findings import Finding, coverage_findings, registration_findings, value_findings
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,10 +31,11 @@ class Export(Result):
     series: Scan  # the same as it goes into DICOM: with the stated attributes, and on a square grid if asked
     origin: sitk.Image | None  # which scan each voxel comes from, if it was filled
     stated_keywords: list[str]
+    findings: list[Finding]  # those that bear on a dose
 
     @property
     def notes(self) -> list[str]:
-        return cautions(self.series)
+        return [*map(str, self.findings), *cautions(self.series)]
 
     @property
     def figures(self) -> Figures:
@@ -72,20 +74,23 @@ def export(
     check_stated(stated := site.equipment.attributes | dict(identity or {}))
     if fill_from is None:
         cbct, settings = translated(cbct, options, part_of(progress, 0, 0.3))
-        sct, origin = cbct.as_scan(cbct.sct(settings, part_of(progress, 0.3, 0.9)), settings), None
+        stack = cbct.sct(settings, part_of(progress, 0.3, 0.9))
+        sct, origin, findings = cbct.as_scan(stack, settings), None, coverage_findings(cbct)
     else:
         pair = paired(cbct, fill_from, registration, same_patient, options, part_of(progress, 0, 0.6))
-        sct, origin = _filled(pair, part_of(progress, 0.6, 0.8))
+        cbct, stack = pair.cbct, pair.cbct.sct(pair.settings, part_of(progress, 0.6, 0.8))
+        filled = fill(cbct, stack, pair.ct)
+        sct, origin = cbct.source.derived(filled.image, _filled_derivation(pair)), filled.origin
+        findings = [*filled.findings, *registration_findings(pair.ct.registration)]
     series = replace(sct, header=restated(sct.header, stated))
     if site.export.square_grid if square_grid is None else square_grid:
         series = replace(series, image=on_square_axial_grid(as_volume(series.image)))
-    return Export(sct, series, origin, list(stated))
+    return Export(sct, series, origin, list(stated), [*findings, *value_findings(cbct, stack)])
 
 
-def _filled(pair: Pair, progress: Progress) -> tuple[Scan, sitk.Image]:
-    image, origin = fill(pair.cbct, pair.cbct.sct(pair.settings, progress), pair.ct)
+def _filled_derivation(pair: Pair) -> Derivation:
     description = pair.cbct.translation.derivation(pair.settings).description
     description += f". Filled from a planning CT, registration {pair.ct.registration.method}."
     if pair.patient_match is PatientMatch.STATED_BY_USER:
         description += f" {pair.patient_match.sentence}"
-    return pair.cbct.source.derived(image, Derivation(description, is_filled=True)), origin
+    return Derivation(description, is_filled=True)

@@ -15,11 +15,12 @@ from clearcone.operations.options import (
     model_and_settings,
     start_translation,
 )
+from clearcone.operations.warm_up import expect_registration
 from clearcone.progress import Progress, part_of
+from clearcone.records.header import Header
 from clearcone.records.pairing import PatientMatch, check_pair
 from clearcone.records.registration import Method, Registration
 from clearcone.records.scan import Scan
-from clearcone.registration.process import start_ahead
 from clearcone.registration.resampling import in_hu
 from clearcone.settings import Settings
 from clearcone.synthesis.registered_ct import RegisteredCt
@@ -35,6 +36,7 @@ class Pair:
     settings: Settings
     ct: RegisteredCt
     patient_match: PatientMatch
+    ct_header: Header
 
 
 def translated(cbct: Cbct, options: TranslationOptions, progress: Progress) -> tuple[TranslatedCbct, Settings]:
@@ -55,11 +57,11 @@ def paired(
     planning_ct, how = Scan.of(ct), _how_to_register(registration)
     header = (cbct.source if isinstance(cbct, TranslatedCbct) else Scan.of(cbct)).header
     match = check_pair(header, planning_ct.header, same_patient=same_patient)
-    if how in (Method.RIGID, Method.DEFORMABLE) and not isinstance(cbct, TranslatedCbct):
-        start_ahead()  # elastix loads while the scan is translated
+    if not isinstance(cbct, TranslatedCbct):
+        expect_registration(how)  # elastix loads while the scan is translated
     ct_hu = _planning_ct_in_hu(planning_ct, options.get("ct_hu_offset"))
     cbct, settings = translated(cbct, options, part_of(progress, 0, 0.15))
-    return Pair(cbct, settings, cbct.registered(ct_hu, how, part_of(progress, 0.15, 1)), match)
+    return Pair(cbct, settings, cbct.registered(ct_hu, how, part_of(progress, 0.15, 1)), match, planning_ct.header)
 
 
 def _planning_ct_in_hu(ct: Scan, hu_offset: float | None) -> sitk.Image:

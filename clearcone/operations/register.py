@@ -32,7 +32,7 @@ class Alignment(Result):
 
     @property
     def figures(self) -> Figures:
-        return self.registration.figures | {"patient_match": self.patient_match}
+        return self.registration.figures | {"notes": self.registration.notes, "patient_match": self.patient_match}
 
     def _write_files(self, folder: Path) -> None:
         write_volume(self.ct, folder / "registered_ct.nii.gz")

@@ -1,17 +1,12 @@
-"""Boxes around masks, and the mask of the patient."""
+"""Boxes around masks."""
 
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from clearcone.units import TISSUE_FROM_HU
-
 Mask = NDArray[np.bool_]
 Box = tuple[slice, slice]
-
-_THINNEST_BODY_MM = 12.0  # a couch top or a mask is thinner
 
 
 def span(present: Mask) -> slice:
@@ -37,18 +32,3 @@ def widened(box: Iterable[slice], margin: int) -> tuple[slice, ...]:
 def window_px(reach_mm: float, pixel_mm: tuple[float, float]) -> list[int]:
     """The odd sides of a filter that reaches this far from its centre."""
     return [2 * round(reach_mm / mm) + 1 for mm in pixel_mm]
-
-
-def body_mask(hu: NDArray[Any], pixel_mm: tuple[float, float]) -> Mask:
-    """The patient in each axial slice, with lungs and gas, and without the couch."""
-    from scipy import ndimage  # slow to import, and translation does not need it
-
-    size = window_px(_THINNEST_BODY_MM / 2, pixel_mm)
-    body = np.zeros(hu.shape, bool)
-    for number, section in enumerate(hu):
-        box = bounding_box(section > TISSUE_FROM_HU)  # most of a slice is air
-        solid = ndimage.uniform_filter(section[box].astype(np.float32), 3) > TISSUE_FROM_HU
-        gaps, _ = ndimage.label(np.pad(~solid, 1, constant_values=True))
-        filled = gaps[1:-1, 1:-1] != gaps[0, 0]
-        body[number][box] = ndimage.maximum_filter(ndimage.minimum_filter(filled, size, mode="constant"), size)
-    return body

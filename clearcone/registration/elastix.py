@@ -1,4 +1,4 @@
-"""Elastix's settings, and its results as SimpleITK transforms."""
+"""Elastix's settings, and its B-spline as a SimpleITK transform."""
 
 import json
 
@@ -10,81 +10,67 @@ from clearcone.progress import Progress
 from clearcone.registration import process, worker
 from clearcone.scratch import scratch_folder
 
-Stage = dict[str, list[str]]
-
 _FADE_NODES = 3
 
-_COMMON = {
-    "Registration": "MultiResolutionRegistration",
-    "FixedImagePyramid": "FixedSmoothingImagePyramid",
-    "MovingImagePyramid": "MovingSmoothingImagePyramid",
+_PARAMETERS = {
+    "Registration": "MultiMetricMultiResolutionRegistration",
+    "Transform": "RecursiveBSplineTransform",
+    "FinalGridSpacingInPhysicalUnits": "20",
+    "Metric": "AdvancedMattesMutualInformation TransformBendingEnergyPenalty",
+    "Metric1Weight": "40",
+    "NumberOfHistogramBins": "32 32 64",
+    "NumberOfResolutions": "3",
+    "FixedImagePyramid": "FixedGenericImagePyramid",
+    "MovingImagePyramid": "MovingGenericImagePyramid",
+    "ImagePyramidRescaleSchedule": "3 3 3 2 2 2 1 1 1",
+    "ImagePyramidSmoothingSchedule": "3 3 3 2 2 2 0 0 0",
     "Interpolator": "LinearInterpolator",
-    "ResampleInterpolator": "FinalLinearInterpolator",
-    "Resampler": "DefaultResampler",
-    "Metric": "AdvancedMattesMutualInformation",
     "Optimizer": "AdaptiveStochasticGradientDescent",
-    "ImageSampler": "RandomSparseMask",
+    "ASGDParameterEstimationMethod": "DisplacementDistribution",
+    "NumberOfSamplesForExactGradient": "5000",
+    "NumberOfJacobianMeasurements": "1000",
+    "MaximumNumberOfIterations": "50 60 160",
+    "ImageSampler": "Random Random",
     "NewSamplesEveryIteration": "true",
     "NumberOfSpatialSamples": "2500",
+    "ImageSampler1NumberOfSpatialSamples": "200",  # the bending energy is smooth, and dear to sample
     "RequiredRatioOfValidSamples": "0.05",
     "ErodeMask": "false",
-    "HowToCombineTransforms": "Compose",
+    "ResampleInterpolator": "FinalLinearInterpolator",
+    "Resampler": "DefaultResampler",
     "WriteResultImage": "false",
 }
-_RIGID = _COMMON | {
-    "Transform": "EulerTransform",
-    "AutomaticScalesEstimation": "true",
-    "NumberOfResolutions": "2",
-    "MaximumNumberOfIterations": "100",
-}
-_DEFORMABLE = _COMMON | {
-    "Transform": "RecursiveBSplineTransform",
-    "Registration": "MultiMetricMultiResolutionRegistration",
-    "Metric": "AdvancedMattesMutualInformation TransformBendingEnergyPenalty",
-    "Metric1Weight": "20",
-    "FinalGridSpacingInPhysicalUnits": "20",
-    "NumberOfResolutions": "3",
-    "MaximumNumberOfIterations": "80 120 200",
-    "ASGDParameterEstimationMethod": "DisplacementDistribution",
-}
 
 
-def run_elastix(
-    fixed: sitk.Image, mask: sitk.Image, moving: sitk.Image, *, deformable: bool, progress: Progress
-) -> tuple[sitk.Euler3DTransform, sitk.BSplineTransform | None]:
-    """The rigid transform from fixed to moving, and the B-spline that follows it."""
-    stages = [{name: text.split() for name, text in stage.items()} for stage in (_RIGID, *[_DEFORMABLE] * deformable)]
+def deformation(
+    fixed: sitk.Image, moving: sitk.Image, mask: sitk.Image, *, within_slices: bool, progress: Progress
+) -> sitk.BSplineTransform:
+    """From fixed to moving, which are rigidly aligned already."""
+    parameters = _PARAMETERS | ({"MovingImageDerivativeScales": "1 1 0"} if within_slices else {})
+    job: dict[str, object] = {"parameters": {name: text.split() for name, text in parameters.items()}}
     with scratch_folder() as folder:
-        for file, image in ((worker.FIXED, fixed), (worker.MASK, mask), (worker.MOVING, moving)):
-            sitk.WriteImage(image, folder / file)
-        (folder / worker.STAGES).write_text(json.dumps(stages))
+        for name, image in zip(worker.IMAGES, (fixed, moving, mask), strict=True):
+            np.save(folder / name, sitk.GetArrayViewFromImage(image))
+            job[name] = {
+                "origin_mm": image.GetOrigin(),
+                "spacing_mm": image.GetSpacing(),
+                "direction": image.GetDirection(),
+            }
+        (folder / worker.JOB).write_text(json.dumps(job))
         if status := process.run_on(folder, progress):
             cause = "its process was killed" if status < 0 else "elastix stopped. Do the scans overlap?"
             raise InputError(f"The registration failed: {cause}", Code.REGISTRATION_FAILED)
-        found = json.loads((folder / worker.RESULT).read_bytes())
-    return _rigid(found[0]), _spline(found[1]) if deformable else None
+        return _spline(json.loads((folder / worker.RESULT).read_bytes()))
 
 
-def _numbers(stage: Stage, name: str) -> list[float]:
-    return [float(text) for text in stage[name]]
-
-
-def _rigid(stage: Stage) -> sitk.Euler3DTransform:
-    transform = sitk.Euler3DTransform()
-    transform.SetCenter(_numbers(stage, "CenterOfRotationPoint"))
-    transform.SetParameters(_numbers(stage, "TransformParameters"))
-    return transform
-
-
-def _spline(stage: Stage) -> sitk.BSplineTransform:
+def _spline(found: dict[str, list[str]]) -> sitk.BSplineTransform:
     """With more nodes all round, so that beyond the CBCT the deformation fades out and does not break off."""
-    size = [int(text) for text in stage["GridSize"]]
-    spacing_mm, direction = _numbers(stage, "GridSpacing"), np.reshape(_numbers(stage, "GridDirection"), (3, 3)).T
-    origin_mm = np.array(_numbers(stage, "GridOrigin")) - 2 * _FADE_NODES * direction @ spacing_mm
+    size, spacing_mm, origin_mm, shifts_mm = (
+        np.array(found[name], float) for name in ("GridSize", "GridSpacing", "GridOrigin", "TransformParameters")
+    )
     images = []
-    for nodes in np.reshape(_numbers(stage, "TransformParameters"), (3, *size[::-1])):
+    for nodes in shifts_mm.reshape(3, *size[::-1].astype(int)):
         images.append(sitk.GetImageFromArray(np.pad(np.pad(nodes, _FADE_NODES, mode="linear_ramp"), _FADE_NODES)))
-        images[-1].SetOrigin(origin_mm)
+        images[-1].SetOrigin(origin_mm - 2 * _FADE_NODES * spacing_mm)
         images[-1].SetSpacing(spacing_mm)
-        images[-1].SetDirection(direction.ravel())
     return sitk.BSplineTransform(images, 3)

@@ -1,15 +1,19 @@
 """Moves images between grids."""
 
+from itertools import product
+from typing import Any
+
 import numpy as np
 import SimpleITK as sitk
 from numpy.typing import NDArray
 
 from clearcone.records.geometry import AxialView, as_volume, corners_mm
 from clearcone.records.intensity import PADDING_BELOW_AIR, interpret, to_hu
+from clearcone.records.masks import box_around
 from clearcone.records.scan import Scan
 from clearcone.units import AIR_HU
 
-_FIELD_MM = 4.0
+_FIELD_MM, _STILL_MM = 4.0, 0.1
 _SAME_VOXEL = 1e-3
 
 
@@ -20,6 +24,12 @@ def in_hu(source: Scan | sitk.Image, hu_offset: float | None = None) -> sitk.Ima
     hu[view.is_blank] = np.nan
     hu[view.voxels < scale.air - PADDING_BELOW_AIR] = np.nan
     return as_volume(view.to_image(hu))
+
+
+def on_grid_of(grid: sitk.Image, voxels: NDArray[Any]) -> sitk.Image:
+    image = sitk.GetImageFromArray(voxels, isVector=voxels.ndim > 3)
+    image.CopyInformation(grid)
+    return image
 
 
 def upright_grid(points_mm: NDArray[np.float64], voxel_mm: float) -> sitk.Image:
@@ -43,27 +53,63 @@ def on_square_axial_grid(image: sitk.Image) -> sitk.Image:
     return sitk.Cast(sitk.Round(hu), sitk.sitkInt16)
 
 
-def coarsened(image: sitk.Image, voxel_mm: float, outside: float) -> sitk.Image:
-    """On an upright grid of cubes, averaged first so that it does not alias."""
+def averaged(image: sitk.Image, voxel_mm: float) -> sitk.Image:
+    """In float voxels of up to about this size, so that sampling it that coarsely does not alias."""
     factors = [
-        min(side, max(1, int(voxel_mm / mm))) for side, mm in zip(image.GetSize(), image.GetSpacing(), strict=True)
+        min(side, max(1, int(1.1 * voxel_mm / mm)))
+        for side, mm in zip(image.GetSize(), image.GetSpacing(), strict=True)
     ]
-    shrunk = sitk.BinShrink(sitk.Cast(image, sitk.sitkFloat32), factors)
+    floats = image if image.GetPixelID() == sitk.sitkFloat32 else sitk.Cast(image, sitk.sitkFloat32)
+    return sitk.BinShrink(floats, factors) if max(factors) > 1 else floats
+
+
+def coarsened(image: sitk.Image, voxel_mm: float, outside: float) -> sitk.Image:
+    """On an upright grid of cubes."""
+    shrunk = averaged(image, voxel_mm)
     return sitk.Resample(shrunk, upright_grid(corners_mm(shrunk), voxel_mm), defaultPixelValue=outside)
 
 
+def parts_of(transform: sitk.Transform) -> list[sitk.Transform]:
+    """Its steps, of which the last is applied first."""
+    if not isinstance(whole := transform.Downcast(), sitk.CompositeTransform):
+        return [whole]
+    return [part for number in range(whole.GetNumberOfTransforms()) for part in parts_of(whole.GetNthTransform(number))]
+
+
+def mapped(transform: sitk.Transform, points_mm: NDArray[np.float64]) -> NDArray[np.float64]:
+    return np.array([transform.TransformPoint(point) for point in points_mm.tolist()])
+
+
 def displacements(transform: sitk.Transform, grid: sitk.Image) -> sitk.Image:
-    """The transform sampled every few millimetres over a grid."""
-    coarse = upright_grid(corners_mm(grid), _FIELD_MM)
     return sitk.TransformToDisplacementField(
-        transform, sitk.sitkVectorFloat64, coarse.GetSize(), coarse.GetOrigin(), coarse.GetSpacing()
+        transform, sitk.sitkVectorFloat64, grid.GetSize(), grid.GetOrigin(), grid.GetSpacing(), grid.GetDirection()
     )
 
 
 def moved(image: sitk.Image, grid: sitk.Image, transform: sitk.Transform, *, is_labels: bool = False) -> sitk.Image:
     """An image from `in_hu`, or a label map, on another grid."""
-    if not transform.IsLinear():  # evaluating the B-spline at every voxel would take several times as long
-        transform = sitk.DisplacementFieldTransform(displacements(transform, grid))
-    if is_labels:
-        return sitk.Resample(image, grid, transform, sitk.sitkNearestNeighbor, 0)
-    return sitk.Resample(image, grid, transform, sitk.sitkLinear, np.nan)
+    how = (sitk.sitkNearestNeighbor, 0) if is_labels else (sitk.sitkLinear, np.nan)
+    if transform.IsLinear():
+        return sitk.Resample(image, grid, transform, *how)
+    # Resampling is several times faster where the transform is linear, and from a field than from a B-spline.
+    *later, first = parts_of(transform)
+    linear = sitk.CompositeTransform([sitk.Transform(), *(part for part in later if part.IsLinear())])
+    result = sitk.Resample(image, grid, linear, *how)
+    box = _deformed_box(first, grid) if all(part.IsLinear() for part in later) else (slice(None),) * 3
+    if min(len(range(side)[part]) for side, part in zip(grid.GetSize(), box, strict=True)):
+        part = result[box]
+        field = displacements(transform, upright_grid(corners_mm(part), _FIELD_MM))
+        result[box] = sitk.Resample(image, part, sitk.DisplacementFieldTransform(field), *how)
+    return result
+
+
+def _deformed_box(deformation: sitk.Transform, grid: sitk.Image) -> tuple[slice, ...]:
+    """The grid's voxels that a B-spline's nodes move. Any other deformation may move them all."""
+    if not isinstance(deformation, sitk.BSplineTransform):
+        return (slice(None),) * 3
+    nodes = deformation.GetCoefficientImages()
+    moves = np.abs([sitk.GetArrayViewFromImage(image) for image in nodes]).max(0) > _STILL_MM
+    ends = [(side.start - 1, side.stop) for side in box_around(moves)[::-1]]
+    corners = (nodes[0].TransformContinuousIndexToPhysicalPoint(index) for index in product(*ends))
+    indices = np.array([grid.TransformPhysicalPointToIndex(corner) for corner in corners])
+    return tuple(map(slice, indices.min(0).clip(min=0).tolist(), (indices.max(0) + 1).clip(min=0).tolist()))

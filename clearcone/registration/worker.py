@@ -2,37 +2,58 @@
 
 import json
 import os
+import select
 import sys
 from pathlib import Path
+from typing import Any
 
-FIXED, MASK, MOVING, STAGES, RESULT = "fixed.mha", "mask.mha", "moving.mha", "stages.json", "result.json"
+IMAGES, JOB, RESULT = ("fixed", "moving", "mask"), "job.json", "result.json"
 
 
 def main() -> None:
-    import itk  # seconds to load, and the parent needs only the names above
+    # Through its public names, itk loads 1,300 modules first. These private ones are why setup.cfg caps its version.
+    import numpy as np
+    from itk import elxParameterObjectPython, itkElastixRegistrationMethodPython, itkPyBufferPython
 
-    parameters = itk.ParameterObject.New()
-    if not (name := sys.stdin.buffer.read()):
-        return  # the parent has ended
-    folder = Path(os.fsdecode(name))
+    name = sys.stdin.buffer.readline()
+    _end_with_parent()
+    folder = Path(json.loads(name))
     os.chdir(folder)  # elastix may leave files where it runs
-    for stage in json.loads((folder / STAGES).read_bytes()):
-        parameters.AddParameterMap(stage)
-    image_type = itk.Image[itk.F, 3]
-    method = itk.ElastixRegistrationMethod[image_type, image_type].New()
-    readers = [
-        itk.ImageFileReader[kind].New(FileName=str(folder / name), ImageIO=itk.MetaImageIO.New())
-        for name, kind in ((FIXED, image_type), (MOVING, image_type), (MASK, itk.Image[itk.UC, 3]))
-    ]
-    for reader, give in zip(readers, (method.SetFixedImage, method.SetMovingImage, method.SetFixedMask), strict=True):
-        reader.Update()
-        give(reader.GetOutput())
+    job = json.loads((folder / JOB).read_bytes())
+    arrays = [np.load(folder / f"{name}.npy") for name in IMAGES]
+    buffers = (*[itkPyBufferPython.itkPyBufferIF3] * 2, itkPyBufferPython.itkPyBufferIUC3)
+    images = [_image(buffer, array, job[name]) for name, buffer, array in zip(IMAGES, buffers, arrays, strict=True)]
+    parameters = elxParameterObjectPython.elastixParameterObject.New()
+    parameters.AddParameterMap(job["parameters"])
+    method = itkElastixRegistrationMethodPython.itkElastixRegistrationMethodIF3IF3.New()
+    for image, give in zip(images, (method.SetFixedImage, method.SetMovingImage, method.SetFixedMask), strict=True):
+        give(image)
     method.SetParameterObject(parameters)
     method.SetLogToConsole(False)
     method.Update()
-    found = method.GetTransformParameterObject()
-    stages = [dict(found.GetParameterMap(index)) for index in range(found.GetNumberOfParameterMaps())]
-    (folder / RESULT).write_text(json.dumps(stages))
+    (folder / RESULT).write_text(json.dumps(dict(method.GetTransformParameterObject().GetParameterMap(0))))
+
+
+def _end_with_parent() -> None:
+    """However the parent ends, that closes our standard input. Linux then sends SIGIO, which needs no GIL to kill."""
+    if sys.platform == "linux":
+        import fcntl
+
+        fcntl.fcntl(sys.stdin, fcntl.F_SETOWN, os.getpid())
+        fcntl.fcntl(sys.stdin, fcntl.F_SETFL, os.O_ASYNC)
+        if select.select([sys.stdin], [], [], 0)[0]:
+            os._exit(1)  # it has ended already
+
+
+def _image(buffer: Any, array: Any, grid: dict[str, list[float]]) -> Any:
+    image = buffer._GetImageViewFromArray(array, array.shape[::-1], 1)
+    image.SetOrigin(grid["origin_mm"])
+    image.SetSpacing(grid["spacing_mm"])
+    direction = image.GetDirection()
+    for index, cosine in enumerate(grid["direction"]):
+        direction.GetVnlMatrix().put(*divmod(index, 3), cosine)
+    image.SetDirection(type(direction)(direction))
+    return image
 
 
 if __name__ == "__main__":

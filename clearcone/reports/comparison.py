@@ -19,8 +19,11 @@ _NAMES = {"cbct": "CBCT", "sct": "Synthetic CT", "ct": "Registered CT"}
 _HISTOGRAM_EDGES_HU = np.arange(-1000, 1210, 10)
 
 
-def comparison_page(scored: ScoredScans, verdict: list[Measure], figures: dict[str, Any]) -> str:
-    return render("comparison.html", figures=figures, verdict=verdict, planes=_planes(scored), curves=_curves(scored))
+def comparison_page(
+    scored: ScoredScans, sct_verdict: list[Measure], change_verdict: list[Measure], figures: dict[str, Any]
+) -> str:
+    verdicts = {"sct_verdict": sct_verdict, "change_verdict": change_verdict}
+    return render("comparison.html", figures=figures, planes=_planes(scored), curves=_curves(scored), **verdicts)
 
 
 def _planes(comparison: ScoredScans) -> Iterator[SliceRow]:
@@ -57,15 +60,20 @@ def _curves(comparison: ScoredScans) -> Figure:
         charts["across"].plot((columns - column) * column_mm, stack.hu[number, row, columns], label=_NAMES[name], lw=1)
         charts["down"].plot((rows - row) * row_mm, stack.hu[number, rows, column], lw=1)
         charts["histogram"].stairs(*np.histogram(stack.hu[comparison.region], _HISTOGRAM_EDGES_HU))
-    for name, error_mm in comparison.thickness_errors_mm.items():
-        charts["beams"].plot(GANTRY_DEGREES, error_mm.mean(0))
+    for scores in comparison.scores.values():
+        charts["beams"].plot(GANTRY_DEGREES, scores.thickness.by_gantry_angle_mm)
         centres = (FREQUENCY_EDGES_PER_MM[1:] + FREQUENCY_EDGES_PER_MM[:-1]) / 2
-        charts["frequency"].plot(centres, comparison.scores[name].frequency_error_hu2)
+        charts["frequency"].plot(centres, scores.frequency_error_hu2)
     charts["across"].set(title="Profile, right to left", xlabel="mm from the point", ylabel="HU")
     charts["down"].set(title="Profile, front to back", xlabel="mm from the point", ylabel="HU")
     charts["histogram"].set(title="Histogram", xlabel="HU", ylabel="voxels", yscale="symlog")
-    charts["beams"].set(title="Water-equivalent thickness, less the CT's", xlabel="gantry angle, degrees", ylabel="mm")
+    change_mm, angle = (
+        comparison.change.depth_by_gantry_angle_mm,
+        f"gantry angle for {comparison.beams.position}, degrees",
+    )
+    charts["beams"].plot(GANTRY_DEGREES, change_mm, "k--", label="Change of depth since planning")
+    charts["beams"].set(title="Water-equivalent thickness, less the CT's", xlabel=angle, ylabel="mm")
     charts["beams"].axhline(0, color="grey", lw=0.5)
     charts["frequency"].set(title="Frequency error", xlabel="cycles/mm", ylabel="HU²", yscale="symlog")
-    figure.legend(loc="outside upper center", ncols=3)
+    figure.legend(loc="outside upper center", ncols=4)
     return figure

@@ -6,17 +6,22 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage, optimize
 
-from clearcone.records.masks import Mask
+from clearcone.records.masks import Mask, bounding_box, widened
+from clearcone.synthesis.end_slices import sound_slices
 from clearcone.synthesis.stack import Hu, Stack
 from clearcone.units import AIR_HU
 
-RIM_MM = 10.0
+_RIM_MM = 10.0
 _TISSUE_FROM_HU = -650  # a CBCT's rim can be very dark
 _EDGE_PX = (1.0, 2.5)
 _MEASURED_AIR_SHARE = 0.3
 _SKIN_MM = 4.0  # thinner matter at the edge is the ring that reconstruction leaves there
 _CUT_SHARE, _CUT_SHARE_WITHOUT_AIR = 0.03, 0.2  # of the field's circle: without air, it is drawn around the body itself
-_END_MM, _LEAST_EXPOSURE = 15.0, 0.9
+_ANGLES = np.radians(np.arange(0, 360, 3))
+_SAMPLED_SLICES = 12
+_DEEPEST_FADE_MM, _PLATEAU_MM = 45, 15
+_FADE_SHARES = (0.15, 0.55)  # of the plateau's density, at which a fade begins and ends
+_SHORTEST_FADE_MM, _SKIN_SLOPE_PER_MM = 5, 0.11
 
 
 @dataclass(frozen=True)
@@ -24,24 +29,37 @@ class Coverage:
     sound_slices: Mask
     field: Mask  # in one slice: all of it, if neither measured air nor a cut shows where it ends
     rim: Mask  # in one slice
-    cut_share: float  # of the field's circle that runs through the body
+    cut_share: float = 0.0  # of the field's circle that runs through the body
+    deepest_rim_mm: float = 0.0
 
     @classmethod
     def of(cls, cbct: Stack) -> "Coverage":
-        sound = _sound_slices(cbct)
-        highest = cbct.hu.max(0)
-        everywhere = np.ones(highest.shape, bool)
-        if not sound.any():
-            return cls(sound, everywhere, ~everywhere, 0.0)
-        depth_mm = _depth_in_field_mm(cbct, highest > AIR_HU)
+        measured = cbct.hu.max(0) > AIR_HU
+        everywhere = np.ones(measured.shape, bool)
+        if not measured.any():
+            return cls(np.zeros(len(cbct.hu), bool), everywhere, ~everywhere)
+        box = widened(bounding_box(measured), 1)
+        corner, part = np.array([side.start for side in box]), Stack(cbct.hu[:, *box], cbct.pixel_mm, cbct.slice_mm)
+        centre, radius_mm = _smallest_circle(measured, cbct.pixel_mm)
+        axes = (centre, (np.array(measured.shape) - 1) / 2)
+        sound = sound_slices(part, [part.distance_mm(*axis - corner) for axis in axes])
+        numbers = np.flatnonzero(sound)
+        if not numbers.size:
+            return cls(sound, everywhere, ~everywhere)
+        sample = part.hu[numbers[:: max(len(numbers) // _SAMPLED_SLICES, 1)]]
+        depth_mm = radius_mm - cbct.distance_mm(*centre)
         edge = (depth_mm > _EDGE_PX[0] * max(cbct.pixel_mm)) & (depth_mm < _EDGE_PX[1] * max(cbct.pixel_mm))
-        inner = cbct.eroded(cbct.smoothed(np.median(cbct.hu[sound][::3], axis=0), 2.0) > _TISSUE_FROM_HU, _SKIN_MM)
-        tissue = ndimage.distance_transform_edt(~inner, cbct.pixel_mm) < 2 * _SKIN_MM if inner.any() else inner
+        rows, columns = np.indices(measured.shape) - centre[:, None, None]
+        angles = np.arctan2(rows * cbct.pixel_mm[0], columns * cbct.pixel_mm[1])
+        fade_mm = np.interp(angles, _ANGLES, _fade_mm(part, sample, centre - corner, radius_mm), period=2 * np.pi)
+        tissue = fade_mm > 0
+        tissue[box] |= _near_tissue(part, sample)
         share = float((edge & tissue).sum() / max(edge.sum(), 1))
-        sees_air = (edge & ~tissue & (highest > AIR_HU)).sum() > _MEASURED_AIR_SHARE * edge.sum()
+        sees_air = (edge & ~tissue & measured).sum() > _MEASURED_AIR_SHARE * edge.sum()
         if share < (_CUT_SHARE if sees_air else _CUT_SHARE_WITHOUT_AIR):
-            return cls(sound, depth_mm > 0 if sees_air else everywhere, ~everywhere, 0.0)
-        return cls(sound, depth_mm > 0, (depth_mm > 0) & (depth_mm < RIM_MM), share)
+            return cls(sound, depth_mm > 0 if sees_air else everywhere, ~everywhere)
+        rim_mm = fade_mm + _RIM_MM
+        return cls(sound, depth_mm > 0, (depth_mm > 0) & (depth_mm < rim_mm), share, float(rim_mm.max()))
 
     @property
     def seen(self) -> Mask:
@@ -52,25 +70,39 @@ class Coverage:
         return self.sound_slices[:, None, None] & (self.field & ~self.rim)
 
 
-def _depth_in_field_mm(cbct: Stack, measured: Mask) -> NDArray[np.float64]:
-    """The field is taken to be the smallest circle around all that was measured."""
-    outline_mm = np.argwhere(measured & ~ndimage.binary_erosion(measured)) * cbct.pixel_mm
+def _smallest_circle(measured: Mask, pixel_mm: tuple[float, float]) -> tuple[NDArray[np.float64], float]:
+    """The field is taken to be the smallest circle around all that was measured. Its centre is in pixels."""
+    outline_mm = np.argwhere(measured & ~ndimage.binary_erosion(measured)) * pixel_mm
 
     def reach_mm(centre_mm: Hu) -> float:
         return float(np.hypot(*(outline_mm - centre_mm).T).max())
 
     circle = optimize.minimize(reach_mm, (outline_mm.min(0) + outline_mm.max(0)) / 2, method="Nelder-Mead")
-    return circle.fun - cbct.distance_mm(*circle.x / cbct.pixel_mm)
+    return circle.x / pixel_mm, float(circle.fun)
 
 
-def _sound_slices(cbct: Stack) -> Mask:
-    """The cone reaches its last slices from some angles only, so they hold less than those further in."""
-    mass = (cbct.hu - AIR_HU).sum((1, 2))
-    sound = mass > 0
-    occupied = np.flatnonzero(sound)
-    reach = int(_END_MM / cbct.slice_mm)
-    if reach and len(occupied) > 3 * reach:
-        for inward in (occupied, occupied[::-1]):
-            weak = np.flatnonzero(mass[inward[:reach]] < _LEAST_EXPOSURE * mass[inward[reach]])
-            sound[inward[: weak.max(initial=-1) + 1]] = False
-    return sound
+def _near_tissue(cbct: Stack, sample: Hu) -> Mask:
+    inner = cbct.eroded(cbct.smoothed(np.median(sample, axis=0), 2.0) > _TISSUE_FROM_HU, _SKIN_MM)
+    return ndimage.distance_transform_edt(~inner, cbct.pixel_mm) < 2 * _SKIN_MM if inner.any() else inner
+
+
+def _fade_mm(cbct: Stack, sample: Hu, centre: NDArray[np.float64], radius_mm: float) -> NDArray[np.float64]:
+    """At each of `_ANGLES`, how deep the dark crescent reaches that a cut field can have. It is 0 where there is none.
+
+    There the body fades into air over centimetres, in slice after slice. Skin is a step.
+    """
+    along_mm = radius_mm - np.arange(_DEEPEST_FADE_MM + _PLATEAU_MM)
+    rays = np.array([np.sin(_ANGLES), np.cos(_ANGLES)])[..., None] * along_mm / np.reshape(cbct.pixel_mm, (2, 1, 1))
+    rays += centre[:, None, None]
+    depths = np.arange(len(along_mm))
+    ends_mm = []
+    for section in cbct.smoothed(sample - AIR_HU, 1.0):
+        slope = np.hypot(*np.gradient(section, *cbct.pixel_mm))
+        density, slope = (ndimage.map_coordinates(image, rays, order=1) for image in (section, slope))
+        plateau = np.median(density[:, _DEEPEST_FADE_MM:], axis=1, keepdims=True)
+        start, end = ((density > share * plateau).argmax(1) for share in _FADE_SHARES)
+        is_skin = ((slope > _SKIN_SLOPE_PER_MM * plateau) & (depths > _SKIN_MM) & (depths <= end[:, None])).any(1)
+        fades = (end - start >= _SHORTEST_FADE_MM) & (end < _DEEPEST_FADE_MM) & ~is_skin
+        ends_mm.append(end * (fades & (plateau[:, 0] > _TISSUE_FROM_HU - AIR_HU)))
+    usual_mm = ndimage.median_filter(np.percentile(ends_mm, 60, axis=0), 3, mode="wrap")
+    return ndimage.uniform_filter1d(ndimage.maximum_filter1d(usual_mm, 7, mode="wrap"), 5, mode="wrap").round(1)

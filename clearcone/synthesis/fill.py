@@ -1,20 +1,26 @@
 """Completes a synthetic CT from the registered planning CT, for dose calculation."""
 
+from dataclasses import dataclass
 from enum import IntEnum
 
 import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
+from clearcone.records.body import body_mask
 from clearcone.records.geometry import AxialView, as_volume
-from clearcone.records.masks import box_around
+from clearcone.records.masks import Mask, box_around
+from clearcone.registration.confinement import with_rigid_supports
 from clearcone.registration.resampling import moved
+from clearcone.synthesis.coverage import Coverage
+from clearcone.synthesis.findings import Finding
 from clearcone.synthesis.registered_ct import RegisteredCt
-from clearcone.synthesis.stack import Stack
+from clearcone.synthesis.stack import Hu, Stack
 from clearcone.synthesis.translated_cbct import TranslatedCbct
 from clearcone.units import AIR_HU, TISSUE_FROM_HU
 
-_SEAM_MM = 6.0
+_SEAM_MM, _CUT_PIXEL_MM = 6.0, 2.5
+_SURVEYED_SLICES, _NARROWEST_CT_FIELD_MM = 12, 300.0
 _MOST_GROWTH_MM, _BEYOND_ENDS_MM, _SURVEY_MM = 250.0, 30.0, 6.0
 
 
@@ -26,8 +32,15 @@ class Origin(IntEnum):
     BADLY_SEEN = 4  # synthetic, as there is no CT here
 
 
-def fill(cbct: TranslatedCbct, sct: Stack, ct: RegisteredCt) -> tuple[sitk.Image, sitk.Image]:
-    """The filled volume, and the `Origin` of each voxel. The CBCT's grid grows to hold the CT's body and couch."""
+@dataclass(frozen=True)
+class Filled:
+    image: sitk.Image
+    origin: sitk.Image  # each voxel's `Origin`
+    findings: list[Finding]
+
+
+def fill(cbct: TranslatedCbct, sct: Stack, ct: RegisteredCt) -> Filled:
+    """The CBCT's grid grows to hold the CT's body and couch."""
     image = as_volume(cbct.image(sct.hu))
     before, after = _growth(image, ct)
     view = AxialView(sitk.ConstantPad(image, before, after, AIR_HU))
@@ -36,11 +49,11 @@ def fill(cbct: TranslatedCbct, sct: Stack, ct: RegisteredCt) -> tuple[sitk.Image
         AxialView(sitk.ConstantPad(as_volume(cbct.view.to_image(mask.astype(np.uint8))), before, after)).voxels > 0
         for mask in (coverage.seen, coverage.well_seen)
     )
-    planned = AxialView(moved(ct.original, view.image, ct.registration.transform)).voxels.copy()
-    known = ~np.isnan(planned)
     across_mm = ndimage.distance_transform_edt(np.pad(well_seen.any(0), 1), view.pixel_mm)[1:-1, 1:-1]
     along_mm = ndimage.distance_transform_edt(np.pad(well_seen.any((1, 2)), 1), view.slice_mm)[1:-1, None, None]
     own_share = (np.minimum(across_mm.astype(np.float32), along_mm.astype(np.float32)) / _SEAM_MM).clip(max=1)
+    planned = _planned(ct, view, own_share == 1)
+    known = ~np.isnan(planned)
     own_share[~known] = 1
     hu = own_share * view.voxels + (1 - own_share) * np.nan_to_num(planned, copy=False)
     origin = np.select(
@@ -48,7 +61,50 @@ def fill(cbct: TranslatedCbct, sct: Stack, ct: RegisteredCt) -> tuple[sitk.Image
         [np.uint8(kind) for kind in (Origin.PLANNING_CT, Origin.BLENDED, Origin.SYNTHETIC, Origin.BADLY_SEEN)],
         np.uint8(Origin.NOTHING),
     )
-    return view.to_image(np.rint(hu).astype(np.int16)), view.to_image(origin)
+    findings = _still_cut(view, hu, ~(known | well_seen))
+    return Filled(view.to_image(np.rint(hu).astype(np.int16)), view.to_image(origin), findings)
+
+
+def _planned(ct: RegisteredCt, view: AxialView, is_own: Mask) -> Hu:
+    """The CT on the grown grid. It meets the sCT deformed, and further off lies rigidly, under any transform."""
+    transform, original = ct.registration.transform, _within_its_field(ct.original)
+    if not transform.IsLinear():
+        own = view.to_image(is_own.astype(np.uint8))
+        own = own[box_around(sitk.GetArrayViewFromImage(own) > 0)[::-1]] if is_own.any() else own
+        transform = with_rigid_supports(transform, ct.registration.rigid, own, original)
+    return AxialView(moved(original, view.image, transform)).voxels.copy()
+
+
+def _within_its_field(ct: sitk.Image) -> sitk.Image:
+    """A planning CT's field can cut a wide patient too. What lies beyond it is then unknown, and not air."""
+    view = AxialView(ct)
+    stride = max(len(view.voxels) // _SURVEYED_SLICES, 1)
+    coverage = Coverage.of(
+        Stack(np.nan_to_num(view.voxels[::stride], nan=AIR_HU), view.pixel_mm, view.slice_mm * stride)
+    )
+    if not coverage.cut_share or coverage.field.any(0).sum() * view.pixel_mm[1] < _NARROWEST_CT_FIELD_MM:
+        return ct
+    return view.to_image(np.where(coverage.field, view.voxels, np.float32(np.nan)))
+
+
+def _still_cut(view: AxialView, hu: Hu, is_missing: Mask) -> list[Finding]:
+    """The slices in which the body reaches a place that neither scan shows well."""
+    step = max(int(_CUT_PIXEL_MM / max(view.pixel_mm)), 1)
+    body = body_mask(hu[:, ::step, ::step], (view.pixel_mm[0] * step, view.pixel_mm[1] * step))
+    beside = ndimage.maximum_filter(is_missing[:, ::step, ::step], 5, mode="constant", cval=True, axes=(1, 2))
+    runs = ndimage.find_objects(ndimage.label((body & beside).any((1, 2)))[0])
+    if not runs:
+        return []
+    middle = np.array(hu.shape[1:]) / 2
+    places = " and ".join(
+        "from z = {:.0f} to {:.0f} mm".format(
+            *(view.position_mm([end, *middle])[2] for end in (run.start, run.stop - 1))
+        )
+        for (run,) in runs
+    )
+    count = sum(run.stop - run.start for (run,) in runs)
+    text = f"{count} slices stay cut or partly exposed after filling, {places}: the planning CT does not cover them."
+    return [Finding("cut", f"{text} Do not calculate dose through them.")]
 
 
 def _growth(image: sitk.Image, ct: RegisteredCt) -> tuple[list[int], list[int]]:
@@ -59,9 +115,7 @@ def _growth(image: sitk.Image, ct: RegisteredCt) -> tuple[list[int], list[int]]:
     survey.SetOrigin(image.TransformContinuousIndexToPhysicalPoint((-most_mm / spacing_mm).tolist()))
     survey.SetDirection(image.GetDirection())
     survey.SetSpacing([_SURVEY_MM] * 3)
-    matter = sitk.GetArrayFromImage(
-        sitk.Resample(ct.original, survey, ct.registration.transform, defaultPixelValue=AIR_HU)
-    )
+    matter = sitk.GetArrayFromImage(sitk.Resample(ct.original, survey, ct.registration.rigid, defaultPixelValue=AIR_HU))
     sides = np.array([(side.start, side.stop) for side in box_around(matter > TISSUE_FROM_HU, 1)[::-1]])
     first, last = ((sides * _SURVEY_MM - most_mm[:, None]) / spacing_mm[:, None]).T
     return np.ceil(-first).clip(min=0).astype(int).tolist(), np.ceil(last - size).clip(min=0).astype(int).tolist()

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from clearcone.records.masks import Mask, box_around, window_px
-from clearcone.synthesis.coverage import RIM_MM
+from clearcone.records.registration import Registration
 from clearcone.synthesis.stack import Hu, Stack, mean
 from clearcone.synthesis.translated_cbct import TranslatedCbct
 
@@ -20,7 +20,7 @@ _BODY_WIDTH_MM = (80.0, 520.0)
 
 @dataclass(frozen=True)
 class Finding:
-    kind: str  # "cut", "ends", "unfamiliar", "metal", "removed" or "added"
+    kind: str  # "cut", "ends", "unfamiliar", "metal", "removed" or "added"; with a CT, "registration" or "skin"
     text: str
     position_mm: tuple[float, ...] | None = None  # LPS
 
@@ -31,20 +31,28 @@ class Finding:
 
 
 def find(cbct: TranslatedCbct, sct: Stack) -> list[Finding]:
-    return [*_coverage(cbct), *_unfamiliar(cbct.measured, sct), *_metal(cbct, sct), *_changes(cbct, sct)]
+    return [*coverage_findings(cbct), *value_findings(cbct, sct), *_changes(cbct, sct)]
 
 
-def _coverage(cbct: TranslatedCbct) -> list[Finding]:
+def coverage_findings(cbct: TranslatedCbct) -> list[Finding]:
     coverage, findings = cbct.coverage, []
     if coverage.cut_share:
         text = (
             f"The field of view cuts the body along {coverage.cut_share:.0%} of its edge. "
-            f"Tissue is missing beyond it, and the outer {RIM_MM:g} mm are unreliable."
+            f"Tissue is missing beyond it, and a rim of up to {coverage.deepest_rim_mm:.0f} mm is unreliable."
         )
         findings.append(Finding("cut", text))
     if weak := len(cbct.translation.scan.occupied) - coverage.sound_slices.sum():
         findings.append(Finding("ends", f"{weak} slices at the ends are only partly exposed."))
     return findings
+
+
+def value_findings(cbct: TranslatedCbct, sct: Stack) -> list[Finding]:
+    return [*_unfamiliar(cbct.measured, sct), *_metal(cbct, sct)]
+
+
+def registration_findings(registration: Registration) -> list[Finding]:
+    return [Finding("registration", note) for note in registration.notes]
 
 
 def _unfamiliar(cbct: Stack, sct: Stack) -> list[Finding]:

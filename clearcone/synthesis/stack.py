@@ -10,9 +10,10 @@ import torch
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from clearcone.records.body import body_mask
 from clearcone.records.geometry import AxialView
 from clearcone.records.intensity import Scale, interpret, to_hu
-from clearcone.records.masks import Mask, body_mask, bounding_box, window_px
+from clearcone.records.masks import Mask, bounding_box, window_px
 from clearcone.records.pictures import SOFT_TISSUE_WINDOW_HU, SliceRow
 from clearcone.records.scan import Scan
 from clearcone.translators.filters import blur_along_rows

@@ -59,7 +59,7 @@ class TranslatedCbct:
         return self._last_sct[settings]
 
     def registered(self, ct: sitk.Image, how: Method | Registration, progress: Progress) -> RegisteredCt:
-        """`ct` comes from `in_hu`. It is registered to the default sCT, so that it holds wherever the sliders stand."""
+        """`ct` comes from `in_hu`. What it is registered to does not depend on the sliders, so it holds for all."""
         key = (
             hashlib.sha256(sitk.GetArrayViewFromImage(ct)).digest(),
             ct.GetOrigin(),
@@ -69,7 +69,9 @@ class TranslatedCbct:
         )
         if key not in self._last_ct:
             self._last_ct.clear()
-            sct = self.image(self.sct(DEFAULTS, part_of(progress, 0, 0.2)).hu)
+            # Once the shading is gone, the translator changes nothing that a registration would notice.
+            output = Output.CORRECTED if self.translation.corrects_shading else Output.SCT
+            sct = self.translation.volume(DEFAULTS, output, part_of(progress, 0, 0.2)).image
             self._last_ct[key] = RegisteredCt(ct, sct, self.coverage, how, part_of(progress, 0.2, 1))
         return self._last_ct[key]
 

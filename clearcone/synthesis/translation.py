@@ -61,7 +61,8 @@ class Translation:
             raise InputError(unevenness)
         self._runtime = model.runtime.interruptible() if interruptible else model.runtime
         self.scan = WorkingScan(self.source, model.stages.modality, model.runtime.device, hu_offset)
-        self._stages = self._choose_stages(model.corrects_shading(shading), progress)
+        self.corrects_shading = model.corrects_shading(shading)
+        self._stages = self._choose_stages(self.corrects_shading, progress)
 
     def followed_by(self, stage: Stage) -> Self:
         """The same translation, whose synthetic CT then passes one more stage on the scan's grid."""

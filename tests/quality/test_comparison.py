@@ -10,8 +10,9 @@ from monai.metrics import FIDMetric, SSIMMetric
 import clearcone
 from clearcone.formats.density_csv import parse_density_table
 from clearcone.quality.comparison import metrics
-from clearcone.quality.comparison.thickness import thickness_mm
+from clearcone.quality.comparison.thickness import Beams
 from clearcone.quality.evaluation.features import frechet_distance, nearest_neighbour_accuracy
+from clearcone.records.geometry import AxialView
 from clearcone.synthesis.stack import Stack
 
 RANDOM = np.random.default_rng(0)
@@ -45,13 +46,20 @@ def test_the_frequency_error_peaks_at_the_errors_frequency():
     assert metrics.FREQUENCY_EDGES_PER_MM[np.argmax(curve)] == pytest.approx(0.2)
 
 
-def test_thickness_follows_the_table_and_the_beams_direction():
+@pytest.mark.parametrize(
+    ("position", "front_degrees", "left_degrees"),
+    [("HFS", 0, 90), ("FFS", 0, 270), ("HFP", 180, 270), ("FFP", 180, 90), ("HFDR", 270, 0), ("FFDL", 270, 180)],
+)
+def test_thickness_follows_the_table_and_how_the_patient_lies(position, front_degrees, left_degrees):
     stack = Stack(np.full((1, 201, 101), -1000, np.float32), (1.0, 2.0), 3.0)
     stack.hu[:, stack.distance_mm(100, 50) < 80] = 0
-    stack.hu[:, 30:50, 45:56] = 1000
-    table = parse_density_table("-1000,0\n0,1\n1000,1.5", "table")
-    [beams] = thickness_mm(stack, stack.hu > -2000, np.array([0, 100, 50]), table)
-    assert beams[[0, 18, 36]] == pytest.approx([90, 80, 80], abs=1.1)
+    stack.hu[:, 30:50, 45:56] = 1000  # bone at the front
+    stack.hu[:, 90:111, 70:80] = -1000  # gas on the left
+    table, everywhere = parse_density_table("-1000,0\n0,1\n1000,1.5", "table"), stack.hu > -2000
+    beams = Beams(AxialView(stack.as_scan().image), everywhere, np.array([0, 100, 50]), position, table)
+    [thickness_mm] = beams.thickness_mm(beams.scan(stack), beams.mask(everywhere))
+    degrees = np.array([front_degrees, left_degrees, (front_degrees + 180) % 360])
+    assert thickness_mm[degrees // 5] == pytest.approx([90, 60, 80], abs=1.1)
 
 
 def test_compare_leaves_out_what_the_ct_lacks_and_reports_each_label(cbct, ct, sct, tmp_path):

@@ -8,7 +8,7 @@ import clearcone
 from clearcone import InputError
 from clearcone.records.registration import Method, Registration
 from clearcone.registration import elastix, process
-from clearcone.registration.register import checked, register
+from clearcone.registration.register import register
 from clearcone.registration.resampling import in_hu, moved
 from clearcone.simulation.phantom import draw_torso
 
@@ -87,7 +87,7 @@ def test_a_folded_transform_is_never_passed(torso):
     fold = sitk.BSplineTransformInitializer(torso, (12, 12, 4))
     fold.SetParameters(np.random.default_rng(0).normal(0, 80, fold.GetNumberOfParameters()).tolist())
     with pytest.raises(InputError, match="folded"):
-        checked(Registration(fold), torso, torso > -500, in_hu(torso))
+        register(torso, torso > -500, in_hu(torso), Registration(fold))
 
 
 def test_a_killed_worker_is_reported(torso, monkeypatch, tmp_path):
@@ -95,7 +95,7 @@ def test_a_killed_worker_is_reported(torso, monkeypatch, tmp_path):
     (tmp_path / "dies.py").write_text("import os; os.kill(os.getpid(), 9)")
     monkeypatch.setattr(elastix.worker, "__file__", str(tmp_path / "dies.py"))
     with pytest.raises(InputError, match="killed"):
-        register(torso, torso > -1000, in_hu(torso), Method.RIGID)
+        register(torso, torso > -1000, in_hu(torso), Method.DEFORMABLE)
 
 
 def test_padding_and_what_lies_beyond_the_ct_are_unknown(torso):

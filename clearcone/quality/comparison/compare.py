@@ -10,7 +10,8 @@ from clearcone.errors import InputError
 from clearcone.formats.site import Tolerances
 from clearcone.progress import Progress
 from clearcone.quality.comparison import metrics
-from clearcone.quality.comparison.thickness import thickness_mm
+from clearcone.quality.comparison.change import Change
+from clearcone.quality.comparison.thickness import Beams
 from clearcone.quality.measure import Measure
 from clearcone.records.density_table import DensityTable
 from clearcone.records.geometry import AxialView, as_volume
@@ -19,6 +20,8 @@ from clearcone.records.structures import Structures
 from clearcone.synthesis.registered_ct import RegisteredCt
 from clearcone.synthesis.stack import Stack, mean
 from clearcone.synthesis.translated_cbct import TranslatedCbct
+
+_NOTABLE_MM = 0.5
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,11 @@ class RegionError:
 class ThicknessError:
     mean_difference_mm: float
     p95_difference_mm: float
+    by_gantry_angle_mm: list[float]
+
+    @classmethod
+    def of(cls, error_mm: NDArray[np.float64]) -> "ThicknessError":
+        return cls(mean(error_mm), float(np.percentile(np.abs(error_mm), 95)), error_mm.mean(0).round(2).tolist())
 
 
 @dataclass(frozen=True)
@@ -45,7 +53,8 @@ class Scores:
     ms_ssim: float
     tissues: dict[str, RegionError]
     structures: dict[str, RegionError]
-    thickness: ThicknessError
+    thickness: ThicknessError  # from the skin, so tissue that the CBCT missed counts
+    thickness_where_seen: ThicknessError
     frequency_error_hu2: list[float]
 
 
@@ -59,6 +68,7 @@ class ScoredScans:
         ct: RegisteredCt,
         labels: Structures | None,
         point_mm: Sequence[float] | None,
+        position: str,
         table: DensityTable,
         progress: Progress,
     ) -> None:
@@ -66,11 +76,10 @@ class ScoredScans:
         self.region = ct.compared_region(sct)
         self.view = AxialView(as_volume(cbct.view.image))
         self.target = self._target(point_mm)
-        true_thickness_mm = thickness_mm(self.ct, self.region, self.target, table)
-        self.thickness_errors_mm = {
-            name: thickness_mm(stack, self.region, self.target, table) - true_thickness_mm
-            for name, stack in self.scans.items()
-        }
+        self.beams = Beams(self.view, self.region, self.target, position, table)
+        self._ct_slices, known = self.beams.ct(ct.original, ct.registration.transform)
+        self._paths = (self._ct_slices.body | self.beams.mask(sct.body)) & known, self.beams.mask(self.region)
+        self.change = Change.of(self.view, sct, ct, cbct.coverage.well_seen, self.region, self.beams)
         tissues, structures = self._tissues(), self._structures(labels)
         self.scores: dict[str, Scores] = {}
         for done, name in enumerate(self.scans):
@@ -85,6 +94,8 @@ class ScoredScans:
         sct = self.scores["sct"]
         soft_hu = sct.tissues["soft tissue"].mean_error_hu if "soft tissue" in sct.tissues else 0
         mean_mm, p95_mm = sct.thickness.mean_difference_mm, sct.thickness.p95_difference_mm
+        seen_mm = sct.thickness_where_seen.mean_difference_mm
+        cause = f", and {seen_mm:+.1f} mm where the CBCT saw well" if abs(seen_mm - mean_mm) > _NOTABLE_MM else ""
         return [
             Measure("Mean absolute error", sct.mae_hu, "HU", at_most=limits.mae_hu),
             Measure(
@@ -95,7 +106,7 @@ class ScoredScans:
                 abs(mean_mm),
                 "mm",
                 at_most=limits.mean_thickness_mm,
-                worst_case=f"{mean_mm:+.1f} mm",
+                worst_case=f"{mean_mm:+.1f} mm{cause}",
             ),
             Measure("Water-equivalent thickness, 95th percentile", p95_mm, "mm", at_most=limits.thickness_p95_mm),
         ]
@@ -129,7 +140,11 @@ class ScoredScans:
         """The masks choose among the region's voxels."""
         images = (self.scans[name].hu, self.ct.hu, self.region)
         hu, true_hu = (image[self.region] for image in images[:2])
-        error_mm = self.thickness_errors_mm[name]
+        slices = self.beams.scan(self.scans[name])
+        whole, seen = (
+            ThicknessError.of(self.beams.thickness_mm(slices, path) - self.beams.thickness_mm(self._ct_slices, path))
+            for path in self._paths
+        )
 
         def errors_in(parts: dict[str, Mask]) -> dict[str, RegionError]:
             return {
@@ -144,6 +159,7 @@ class ScoredScans:
             ms_ssim=metrics.ms_ssim(*images),
             tissues=errors_in(tissues),
             structures=errors_in(structures),
-            thickness=ThicknessError(mean(error_mm), float(np.percentile(np.abs(error_mm), 95))),
+            thickness=whole,
+            thickness_where_seen=seen,
             frequency_error_hu2=metrics.frequency_error(*images, self.ct.pixel_mm),
         )
