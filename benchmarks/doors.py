@@ -1,9 +1,11 @@
 """Every feature on one case, through the library, the command and HTTP."""
 
 import json
+import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -106,9 +108,26 @@ def time_http(case: Case, server: Server) -> Figures:
         yield f"{SLIDER}, while a volume job runs", median_ms(move)
     with server.session(case.ct or case.cbct) as ct:
         preview(ct, slices=[0])  # its own shading is then out of the way
+        if case.ct:
+            yield from _slider_during_compare(server, case.cbct, ct.rpartition("/")[2])
         for task in _tasks(case):
             with_ct = {"ct": ct.rpartition("/")[2]} if case.ct and task != "inspect" else {}
             yield task, median_ms(partial(infer, task, **with_ct))
+
+
+def _slider_during_compare(server: Server, cbct: Path, ct_id: str) -> Figures:
+    """A move every tenth of a second, from the job's start to its end."""
+    with server.session(cbct) as session:
+        move = partial(preview, session, slices=[requests.get(session).json()["size"][2] // 2])
+        move()
+        job, moves_ms = start_job(session, task="compare", ct=ct_id), []
+        while requests.get(job).json()["state"] in ("queued", "running"):
+            began = time.perf_counter()
+            move()
+            moves_ms.append(1000 * (time.perf_counter() - began))
+            time.sleep(0.1)
+    yield f"{SLIDER}, while compare runs", statistics.median(moves_ms)
+    yield "The same, 95th percentile", statistics.quantiles(moves_ms, n=20)[-1]
 
 
 def command_ms(*words: object) -> float:

@@ -86,7 +86,7 @@ def read_site(path: Path | str) -> Site:
 
 def _site_of(values: dict[str, Any], folder: Path) -> Site:
     if (version := values.pop("format", FORMAT_VERSION)) != FORMAT_VERSION:
-        raise InputError(f"it has format {version!r}, and this release reads {FORMAT_VERSION}. Upgrade ClearCone.")
+        raise InputError(f"it has format = {version!r}. This release reads format = {FORMAT_VERSION} only.")
     if "density_table" in values:
         if not isinstance(name := values["density_table"], str):
             raise InputError('density_table must name a CSV file, as in density_table = "scanner.csv".')

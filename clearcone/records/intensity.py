@@ -103,6 +103,7 @@ def _ct_scale(
     if hu_offset:
         levels.check_stated_offset(sample, highest, hu_offset)
     elif hu_offset is None and (hu_offset := levels.evident_offset(sample, lowest)):
+        hu_offset = levels.calibrated_offset(sample) if is_calibrated else hu_offset
         notes.append(f"The image's air lies near 0, so {hu_offset} was taken off to give HU.")
     elif lowest >= 0:
         raise levels.not_hu("The image is not in HU: it has no negative values. Is it MR or a label map?")

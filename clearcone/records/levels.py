@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from clearcone.errors import Code, InputError
 from clearcone.records.geometry import AxialView
-from clearcone.units import TISSUE_FROM_HU
+from clearcone.units import AIR_HU, TISSUE_FROM_HU
 
-USUAL_OFFSET_HU = 1024
+USUAL_OFFSET_HU, OTHER_OFFSET_HU = 1024, 1000
 HIGHEST_AIR_HU = -200  # every real scan has air, lung or gas below this
 
 _SAMPLED_SLICES, _CELL_MM, _FEWEST_CELLS_A_SIDE = 8, 6.0, 8
@@ -30,6 +30,7 @@ class Sample:
         spread = ((np.arange(_SAMPLED_SLICES) + 0.5) * len(numbers) / _SAMPLED_SLICES).astype(int)
         slices = view.voxels[numbers[np.unique(spread)]].astype(np.float32)
         is_other = ~np.isin(slices, list(padding_values))
+        self.padding_values = padding_values
         self.measured = slices[:, ::3, ::3][is_other[:, ::3, ::3]]
         slices[~_between_first_and_last(is_other)] = np.nan  # within the field, air is often clipped to that value
         self.cells = slices  # NaN wherever they touch padding
@@ -55,13 +56,13 @@ def evident_offset(sample: Sample, lowest: float) -> int:
 
     Padding, streaks and resampling can all put negative values into such a scan, so those alone prove nothing.
     """
-    cells, is_matter = sample.cells, sample.cells > _OFFSET_AIR_SPREAD
-    is_measured, tissue = ~np.isnan(cells), _offset_tissue_level(sample)
-    near_zero, true_air = np.abs(cells) < _OFFSET_AIR_SPREAD, _share(cells[is_measured] < _TRUE_AIR_BELOW)
+    cells, tissue = sample.cells, _offset_tissue_level(sample)
+    is_measured = ~np.isnan(cells)
+    true_air = _share(cells[is_measured] < _TRUE_AIR_BELOW)
     if tissue >= _OFFSET_SOFT_TISSUE[0]:
         enough = max(_LEAST_AIR_SHARE, 3 * true_air)
         # Lungs lie near 0 at twice the gain too, so only what surrounds the body is proof.
-        if lowest > TISSUE_FROM_HU or _share((near_zero & ~_between_first_and_last(is_matter))[is_measured]) > enough:
+        if lowest > TISSUE_FROM_HU or _share(_offset_air(sample)[is_measured]) > enough:
             return USUAL_OFFSET_HU
         if _share(sample.measured < TISSUE_FROM_HU) < 0.002:
             raise not_hu("Apart from its padding, the image looks like HU plus an offset.")
@@ -70,6 +71,18 @@ def evident_offset(sample: Sample, lowest: float) -> int:
             f"The image is not in HU: its air seems to lie near 0, and its tissue near {tissue:.0f}. Is it MR?"
         )
     return 0
+
+
+def calibrated_offset(sample: Sample) -> int:
+    """Which of the two a CT has. Unlike a CBCT's, its air is at -1000 HU, and so tells them apart."""
+    air = sample.cells[_offset_air(sample)]
+    if air.size > _LEAST_AIR_SHARE * sample.cells.size:
+        return min((USUAL_OFFSET_HU, OTHER_OFFSET_HU), key=lambda offset: abs(np.median(air) - offset - AIR_HU))
+    if USUAL_OFFSET_HU + AIR_HU in sample.padding_values:
+        return USUAL_OFFSET_HU
+    raise not_hu(
+        f"The image is HU plus {OTHER_OFFSET_HU} or {USUAL_OFFSET_HU}, and shows too little air to tell which."
+    )
 
 
 def check_stated_offset(sample: Sample, highest: float, hu_offset: float) -> None:
@@ -83,6 +96,11 @@ def check_stated_offset(sample: Sample, highest: float, hu_offset: float) -> Non
 
 def not_hu(cause: str) -> InputError:
     return InputError(cause, Code.NOT_HU, "If it is stored with an offset, state the right one with --hu-offset.")
+
+
+def _offset_air(sample: Sample) -> NDArray[np.bool_]:
+    """The cells near 0 that lie around the body."""
+    return (np.abs(sample.cells) < _OFFSET_AIR_SPREAD) & ~_between_first_and_last(sample.cells > _OFFSET_AIR_SPREAD)
 
 
 def _offset_tissue_level(sample: Sample) -> float:

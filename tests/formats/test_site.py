@@ -16,7 +16,7 @@ def test_a_site_file_is_read_with_its_table_beside_it(tmp_path):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("format = 2", "Upgrade ClearCone"),
+        ("format = 2", "reads format = 1 only"),
         ("[tolerances]\nmae = 60", "Unknown setting tolerances.mae. Choose from: mae_hu"),
         ("[tolerances]\nmae_hu = -1", "tolerances.mae_hu cannot be -1"),
         ("[tolerances]\nmae_hu = true", "tolerances.mae_hu cannot be True"),

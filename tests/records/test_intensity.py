@@ -71,6 +71,15 @@ def test_an_offset_is_found_after_resampling_has_made_values_negative(ct):
     assert interpret(Scan(resampled))[1].hu_offset == 1024
 
 
+@pytest.mark.parametrize("offset", [1000, 1024])
+def test_a_planning_cts_air_tells_its_offset_and_without_air_it_is_asked_for(ct, offset):
+    noisy = voxels(ct) + np.random.default_rng(0).normal(0, 10, voxels(ct).shape).round()
+    stored = image_like((noisy + offset).clip(min=0), ct)
+    assert interpret(Scan(stored), is_calibrated=True)[1].hu_offset == offset
+    with pytest.raises(clearcone.InputError, match="1000 or 1024"):
+        in_hu(sitk.Mask(stored, ct > -1000))
+
+
 def test_a_skull_with_its_surrounding_air_masked_is_not_taken_for_an_offset():
     radius_mm = np.hypot(*np.ogrid[-128:128, -128:128])
     noise = np.random.default_rng(0).normal(0, 20, (3, 256, 256))
