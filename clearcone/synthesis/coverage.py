@@ -6,16 +6,17 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage, optimize
 
+from clearcone.records.body import body_mask
 from clearcone.records.masks import Mask, bounding_box, widened
 from clearcone.synthesis.end_slices import sound_slices
 from clearcone.synthesis.stack import Hu, Stack
-from clearcone.units import AIR_HU
+from clearcone.units import AIR_HU, TISSUE_FROM_HU
 
 _RIM_MM = 10.0
-_TISSUE_FROM_HU = -650  # a CBCT's rim can be very dark
+_RIM_DARKNESS_HU = 150  # tissue can be this much darker there
 _EDGE_PX = (1.0, 2.5)
 _MEASURED_AIR_SHARE = 0.3
-_SKIN_MM = 4.0  # thinner matter at the edge is the ring that reconstruction leaves there
+_SKIN_MM = 4.0
 _CUT_SHARE, _CUT_SHARE_WITHOUT_AIR = 0.03, 0.2  # of the field's circle: without air, it is drawn around the body itself
 _ANGLES = np.radians(np.arange(0, 360, 3))
 _SAMPLED_SLICES = 12
@@ -46,16 +47,19 @@ class Coverage:
         numbers = np.flatnonzero(sound)
         if not numbers.size:
             return cls(sound, everywhere, ~everywhere)
-        sample = part.hu[numbers[:: max(len(numbers) // _SAMPLED_SLICES, 1)]]
+        sample = part.hu[np.unique(numbers[np.linspace(0, len(numbers) - 1, _SAMPLED_SLICES).astype(int)])]
         depth_mm = radius_mm - cbct.distance_mm(*centre)
         edge = (depth_mm > _EDGE_PX[0] * max(cbct.pixel_mm)) & (depth_mm < _EDGE_PX[1] * max(cbct.pixel_mm))
         rows, columns = np.indices(measured.shape) - centre[:, None, None]
         angles = np.arctan2(rows * cbct.pixel_mm[0], columns * cbct.pixel_mm[1])
         fade_mm = np.interp(angles, _ANGLES, _fade_mm(part, sample, centre - corner, radius_mm), period=2 * np.pi)
-        tissue = fade_mm > 0
-        tissue[box] |= _near_tissue(part, sample)
-        share = float((edge & tissue).sum() / max(edge.sum(), 1))
-        sees_air = (edge & ~tissue & measured).sum() > _MEASURED_AIR_SHARE * edge.sum()
+        body = np.zeros((len(sample), *measured.shape), bool)
+        body[:, *box] = body_mask(sample + _RIM_DARKNESS_HU, cbct.pixel_mm)
+        mostly, anywhere = (
+            _near(body.sum(0) > slices, cbct.pixel_mm) | (fade_mm > 0) for slices in ((len(sample) - 1) // 2, 0)
+        )
+        sees_air = (edge & ~anywhere & measured).sum() > _MEASURED_AIR_SHARE * edge.sum()
+        share = float((edge & (anywhere if sees_air else mostly)).sum() / max(edge.sum(), 1))
         if share < (_CUT_SHARE if sees_air else _CUT_SHARE_WITHOUT_AIR):
             return cls(sound, depth_mm > 0 if sees_air else everywhere, ~everywhere)
         rim_mm = fade_mm + _RIM_MM
@@ -81,9 +85,8 @@ def _smallest_circle(measured: Mask, pixel_mm: tuple[float, float]) -> tuple[NDA
     return circle.x / pixel_mm, float(circle.fun)
 
 
-def _near_tissue(cbct: Stack, sample: Hu) -> Mask:
-    inner = cbct.eroded(cbct.smoothed(np.median(sample, axis=0), 2.0) > _TISSUE_FROM_HU, _SKIN_MM)
-    return ndimage.distance_transform_edt(~inner, cbct.pixel_mm) < 2 * _SKIN_MM if inner.any() else inner
+def _near(body: Mask, pixel_mm: tuple[float, float]) -> Mask:
+    return ndimage.distance_transform_edt(~body, pixel_mm) < _SKIN_MM if body.any() else body
 
 
 def _fade_mm(cbct: Stack, sample: Hu, centre: NDArray[np.float64], radius_mm: float) -> NDArray[np.float64]:
@@ -103,6 +106,6 @@ def _fade_mm(cbct: Stack, sample: Hu, centre: NDArray[np.float64], radius_mm: fl
         start, end = ((density > share * plateau).argmax(1) for share in _FADE_SHARES)
         is_skin = ((slope > _SKIN_SLOPE_PER_MM * plateau) & (depths > _SKIN_MM) & (depths <= end[:, None])).any(1)
         fades = (end - start >= _SHORTEST_FADE_MM) & (end < _DEEPEST_FADE_MM) & ~is_skin
-        ends_mm.append(end * (fades & (plateau[:, 0] > _TISSUE_FROM_HU - AIR_HU)))
+        ends_mm.append(end * (fades & (plateau[:, 0] + _RIM_DARKNESS_HU > TISSUE_FROM_HU - AIR_HU)))
     usual_mm = ndimage.median_filter(np.percentile(ends_mm, 60, axis=0), 3, mode="wrap")
     return ndimage.uniform_filter1d(ndimage.maximum_filter1d(usual_mm, 7, mode="wrap"), 5, mode="wrap").round(1)
