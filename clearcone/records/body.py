@@ -27,7 +27,9 @@ def body_mask(hu: NDArray[Any], pixel_mm: tuple[float, float]) -> Mask:
     solids = [ndimage.uniform_filter(section[box].astype(np.float32), 3) > TISSUE_FROM_HU for section in hu]
     outlines = [_with_cavities(solid, pixel_mm) for solid in solids]
     size = window_px(_THINNEST_BODY_MM / 2, pixel_mm)
-    for section, solid, outline, couch in zip(body, solids, outlines, _couches(solids, outlines, pixel_mm), strict=True):
+    for section, solid, outline, couch in zip(
+        body, solids, outlines, _couches(solids, outlines, pixel_mm), strict=True
+    ):
         filled = _with_cavities(solid & ~couch, pixel_mm) if couch.any() else outline
         section[box] = ndimage.maximum_filter(ndimage.minimum_filter(filled, size, mode="constant"), size)
     _clear_loose_things(body, pixel_mm)
@@ -113,7 +115,7 @@ def _coarse_depth_mm(mask: Mask, pixel_mm: tuple[float, float]) -> NDArray[np.fl
 
 
 def _couches(solids: list[Mask], outlines: list[Mask], pixel_mm: tuple[float, float]) -> list[Mask]:
-    """A slice that hides the couch's top, or has little of the patient, takes the couch of the nearest that shows it."""
+    """A slice that hides the couch's top, or has little of the patient, takes that of the nearest that shows it."""
     depths_mm = [_coarse_depth_mm(outline, pixel_mm) for outline in outlines]
     couches = [_couch(*one, pixel_mm) for one in zip(solids, outlines, depths_mm, strict=True)]
     radii_mm = np.max(depths_mm, axis=(1, 2))

@@ -15,7 +15,7 @@ from scipy import ndimage
 from clearcone.records.masks import Mask
 from clearcone.records.registration import SLAB_MM
 from clearcone.registration.resampling import averaged
-from clearcone.registration.target import VOXEL_MM, Target
+from clearcone.registration.target import VOXEL_MM, WINDOW_HU, Target
 
 Hu = NDArray[np.float32]
 Vector = NDArray[np.float64]
@@ -45,28 +45,32 @@ class RigidFit:
 
 def fit_rigid(target: Target, ct: sitk.Image, coarse_ct: sitk.Image, shifts_mm: Vector) -> RigidFit:
     """From the best of some starting shifts. `coarse_ct` lies on an upright grid of `COARSE_MM`."""
-    coarse = _Match(target, coarse_ct, _bone_first, _COARSE_POINTS)
-    start, rival_mm = _best_start(coarse, _Match(target, coarse_ct, _soft_tissue, _COARSE_POINTS), shifts_mm)
+    start, rival_mm = _best_start(target, coarse_ct, shifts_mm)
     near = target.surroundings(ct, sitk.TranslationTransform(3, start[3:]))
     near.SetOrigin(near.GetOrigin() + start[3:])
     fine, free = _Match(target, near, _bone_first, _FINE_POINTS), np.ones(6, bool)
     pose = fine.refined(start, free)
-    errors_mm = fine.standard_errors_mm(pose, free)
     loosest_mm = _LOOSEST_IN_SLAB_MM if fine.length_mm(pose) < SLAB_MM else _LOOSEST_MM
-    if (loose := errors_mm > loosest_mm).any():
-        free, still = ~loose, np.where(loose, 0, pose)
+    slack_mm = 0.0  # a turn that is held is near 0 by how patients are set up, but a shift may be anything
+    while ((errors_mm := fine.standard_errors_mm(pose, free)) > loosest_mm).any():
+        loosest = (errors_mm / loosest_mm).argmax()  # one at a time, as a free motion unsettles the others
+        free[loosest], slack_mm = False, max(slack_mm, errors_mm[loosest] * ~_TURNS[loosest])
+    if not free.all():
+        still = np.where(free, pose, 0)
         if not fine.overlaps(still):  # the scans' frames are unrelated
             still[3:] = pose[3:]
         pose = fine.refined(still, free)
-        errors_mm = np.where(loose & ~_TURNS, errors_mm, fine.standard_errors_mm(pose, free))
-    uncertainty_mm = min(2 * float(np.linalg.norm(errors_mm)), max(target.image.GetSize()) * VOXEL_MM)
+    uncertainty_mm = min(2 * float(np.linalg.norm([*errors_mm, slack_mm])), max(target.image.GetSize()) * VOXEL_MM)
     held = [name for name, is_free in zip(MOTIONS, free, strict=True) if not is_free]
     return RigidFit(fine.transform(pose), max(uncertainty_mm, rival_mm), held)
 
 
-def _best_start(bone: "_Match", soft: "_Match", shifts_mm: Vector) -> tuple[Pose, float]:
+def _best_start(target: Target, ct: sitk.Image, shifts_mm: Vector) -> tuple[Pose, float]:
     """And how far off another lies that fits as well. One vertebra is much like the next, so the organs judge too."""
-    poses = np.array([bone.refined(np.array([0, 0, 0, *shift_mm]), np.ones(6, bool)) for shift_mm in shifts_mm])
+    bone, soft, outline = (_Match(target, ct, one, _COARSE_POINTS) for one in (_bone_first, _soft_tissue, _outline))
+    starts, free = [np.array([0, 0, 0, *shift_mm]) for shift_mm in shifts_mm], np.ones(6, bool)
+    starts += [outline.refined(start, free) for start in starts[:3]]  # if the patient is turned, no ribs meet yet
+    poses = np.array([bone.refined(start, free) for start in starts])
     scores = np.array([bone.agreement(pose) + soft.agreement(pose) for pose in poses])
     rivals = poses[scores >= scores.max() - _RIVAL_MARGIN * abs(scores.max())]
     start = rivals[np.linalg.norm(rivals * _SCALES, axis=1).argmin()]  # among equals, stay as the scans lie
@@ -127,7 +131,7 @@ class _Match:
         rates, own_rates = rates[:, free], own_rates[:, free] * weights[:, None]
         shared = own_rates.T @ (rates * (2 * weights[:, None] - 1))  # an outlier pulls less as it grows
         strengths, directions = np.linalg.eigh((shared + shared.T) / 2)
-        inverse = directions / strengths.clip(min=1e-6) @ directions.T
+        inverse = directions / strengths.clip(min=1e-5 * strengths.max(initial=0) + 1e-6) @ directions.T
         pulls = np.array([np.bincount(self._blocks, column * errors) for column in own_rates.T])
         errors_mm = np.zeros(6)
         if free.any():
@@ -161,6 +165,10 @@ class _Match:
 def _bone_first(hu: Hu) -> Hu:
     """Bone leads, as it does at the couch: skin, lung and bowel move against it."""
     return _SOFT_WEIGHT * hu.clip(*_SOFT_HU) + hu.clip(*_BONE_HU) - _BONE_HU[0]
+
+
+def _outline(hu: Hu) -> Hu:
+    return _SOFT_WEIGHT * hu.clip(*WINDOW_HU)
 
 
 def _soft_tissue(hu: Hu) -> Hu:

@@ -17,7 +17,8 @@ _RIM_DARKNESS_HU = 150  # tissue can be this much darker there
 _EDGE_PX = (1.0, 2.5)
 _MEASURED_AIR_SHARE = 0.3
 _SKIN_MM = 4.0
-_CUT_SHARE, _CUT_SHARE_WITHOUT_AIR = 0.03, 0.2  # of the field's circle: without air, it is drawn around the body itself
+_CUT_SHARE = 0.03  # of the field's edge
+_CUT_SHARES_WITHOUT_AIR = (0.2, 0.5)  # the circle is then drawn around the body itself: within the grid, and not
 _ANGLES = np.radians(np.arange(0, 360, 3))
 _SAMPLED_SLICES = 12
 _DEEPEST_FADE_MM, _PLATEAU_MM = 45, 15
@@ -30,7 +31,7 @@ class Coverage:
     sound_slices: Mask
     field: Mask  # in one slice: all of it, if neither measured air nor a cut shows where it ends
     rim: Mask  # in one slice
-    cut_share: float = 0.0  # of the field's circle that runs through the body
+    cut_share: float = 0.0  # of the field's edge that runs through the body
     deepest_rim_mm: float = 0.0
 
     @classmethod
@@ -48,8 +49,6 @@ class Coverage:
         if not numbers.size:
             return cls(sound, everywhere, ~everywhere)
         sample = part.hu[np.unique(numbers[np.linspace(0, len(numbers) - 1, _SAMPLED_SLICES).astype(int)])]
-        depth_mm = radius_mm - cbct.distance_mm(*centre)
-        edge = (depth_mm > _EDGE_PX[0] * max(cbct.pixel_mm)) & (depth_mm < _EDGE_PX[1] * max(cbct.pixel_mm))
         rows, columns = np.indices(measured.shape) - centre[:, None, None]
         angles = np.arctan2(rows * cbct.pixel_mm[0], columns * cbct.pixel_mm[1])
         fade_mm = np.interp(angles, _ANGLES, _fade_mm(part, sample, centre - corner, radius_mm), period=2 * np.pi)
@@ -58,10 +57,16 @@ class Coverage:
         mostly, anywhere = (
             _near(body.sum(0) > slices, cbct.pixel_mm) | (fade_mm > 0) for slices in ((len(sample) - 1) // 2, 0)
         )
-        sees_air = (edge & ~anywhere & measured).sum() > _MEASURED_AIR_SHARE * edge.sum()
-        share = float((edge & (anywhere if sees_air else mostly)).sum() / max(edge.sum(), 1))
-        if share < (_CUT_SHARE if sees_air else _CUT_SHARE_WITHOUT_AIR):
-            return cls(sound, depth_mm > 0 if sees_air else everywhere, ~everywhere)
+        circle_mm, border_mm = radius_mm - cbct.distance_mm(*centre), _border_distance_mm(cbct)
+        depth_mm = np.minimum(circle_mm, border_mm)
+        sees_air = _share_of_edge(~anywhere & measured, depth_mm, cbct) > _MEASURED_AIR_SHARE
+        if not sees_air:
+            fits = (circle_mm[border_mm < max(cbct.pixel_mm)] < _SKIN_MM).all()
+            if _share_of_edge(mostly, depth_mm, cbct) < _CUT_SHARES_WITHOUT_AIR[0 if fits else 1]:
+                depth_mm, fade_mm = border_mm, np.zeros_like(fade_mm)  # that circle is only the body's own
+                anywhere = body.any(0)
+        if (share := _share_of_edge(anywhere, depth_mm, cbct)) < _CUT_SHARE:
+            return cls(sound, depth_mm > 0, ~everywhere)
         rim_mm = fade_mm + _RIM_MM
         return cls(sound, depth_mm > 0, (depth_mm > 0) & (depth_mm < rim_mm), share, float(rim_mm.max()))
 
@@ -83,6 +88,20 @@ def _smallest_circle(measured: Mask, pixel_mm: tuple[float, float]) -> tuple[NDA
 
     circle = optimize.minimize(reach_mm, (outline_mm.min(0) + outline_mm.max(0)) / 2, method="Nelder-Mead")
     return circle.x / pixel_mm, float(circle.fun)
+
+
+def _border_distance_mm(cbct: Stack) -> NDArray[np.float64]:
+    """A grid that was cropped can cut the body too."""
+    down, across = (
+        (np.minimum(np.arange(side), np.arange(side)[::-1]) + 0.5) * mm
+        for side, mm in zip(cbct.hu.shape[1:], cbct.pixel_mm, strict=True)
+    )
+    return np.minimum.outer(down, across)
+
+
+def _share_of_edge(mask: Mask, depth_mm: NDArray[np.float64], cbct: Stack) -> float:
+    edge = (depth_mm > _EDGE_PX[0] * max(cbct.pixel_mm)) & (depth_mm < _EDGE_PX[1] * max(cbct.pixel_mm))
+    return float((edge & mask).sum() / max(edge.sum(), 1))
 
 
 def _near(body: Mask, pixel_mm: tuple[float, float]) -> Mask:

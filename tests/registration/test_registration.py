@@ -1,4 +1,5 @@
 import numpy as np
+import patients
 import pytest
 import SimpleITK as sitk
 from helpers import grid_of, image_like, run_command, voxels
@@ -9,19 +10,14 @@ from clearcone import InputError
 from clearcone.records.registration import Method, Registration
 from clearcone.registration import elastix, process
 from clearcone.registration.register import register
-from clearcone.registration.resampling import in_hu, moved
-from clearcone.simulation.phantom import draw_torso
+from clearcone.registration.resampling import displacements, in_hu, moved
 
 OFFSET_MM = np.array([300.0, -120.0, 300.0])
 
 
 @pytest.fixture(scope="module")
 def torso():
-    hu = draw_torso(50, 4.0)[:, 0, ::2, ::2].numpy() * 1000 - 1000
-    hu += (hu > -900) * 400 * ndimage.gaussian_filter(np.random.default_rng(0).normal(size=hu.shape), 2)  # landmarks
-    image = sitk.GetImageFromArray(hu.astype(np.int16))
-    image.SetSpacing((2.5, 2.5, 4.0))
-    return image
+    return patients.torso()
 
 
 @pytest.fixture(scope="module")
@@ -81,6 +77,43 @@ def test_a_given_transform_is_checked_too(today, torso, truth):
     assert given(truth).correlation > 0.9
     with pytest.raises(InputError, match="failed"):
         given(sitk.TranslationTransform(3, (30, 20, 0)))
+
+
+@pytest.mark.parametrize("as_field", [False, True])
+def test_a_given_transform_may_not_turn_by_over_20_degrees(torso, as_field):
+    def given(degrees):
+        turn = sitk.Euler3DTransform((240, 240, 100), 0, 0, np.radians(degrees))
+        turned = sitk.Resample(torso, torso[:, :, 15:30], turn, defaultPixelValue=-1000)
+        transform = sitk.DisplacementFieldTransform(displacements(turn, turned)) if as_field else turn
+        return register(turned, turned > -2000, in_hu(torso), Registration(transform))
+
+    assert given(15).rotation_degrees == pytest.approx([0, 0, 15], abs=0.1)
+    with pytest.raises(InputError, match="turns the CT by 25°"):
+        given(25)
+
+
+def test_a_turned_patient_is_aligned_with_confidence(torso):
+    turn = sitk.Euler3DTransform((240, 240, 100), *np.radians([3, -4, 9]), (5, -20, 7))
+    turned = sitk.Resample(torso, torso[:, :, 12:36], turn, defaultPixelValue=-1000)
+    found = register(turned, turned > -2000, in_hu(torso), Method.RIGID)
+    assert found.rotation_degrees == pytest.approx([3, -4, 9], abs=0.2)
+    assert found.notes == []
+
+
+def test_what_the_scans_leave_free_is_held_still_and_named():
+    """Nothing in a plain cylinder tells how far it has slid along."""
+
+    def cylinder(seed, slices):
+        water = ndimage.gaussian_filter(1000.0 * (patients.RADIUS_MM < 100), 1) - 1000
+        return patients.volume(water + np.random.default_rng(seed).normal(0, 20, (slices, 192, 192)))
+
+    today, ct = cylinder(0, 20), cylinder(1, 40)
+    today.SetOrigin((6, 0, 40))
+    found = register(today, today > -2000, in_hu(ct), Method.RIGID)
+    assert found.shift_mm == pytest.approx([-6, 0, 0], abs=0.3)
+    assert found.rotation_degrees == pytest.approx([0, 0, 0], abs=0.2)
+    assert "head-foot shift" in found.held_still
+    assert "uncertain" in found.notes[-1]
 
 
 def test_a_folded_transform_is_never_passed(torso):
