@@ -7,8 +7,8 @@ import SimpleITK as sitk
 
 import clearcone
 from benchmarks.serving import running
-from clearcone.operations.demo import simulated_scans
 from clearcone.files import shipped_folder
+from clearcone.operations.demo import simulated_scans
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 

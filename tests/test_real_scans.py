@@ -9,11 +9,11 @@ import pytest
 from helpers import image_like, run_command, voxels
 
 import clearcone
-from clearcone.quality.commissioning.contrast import KeptContrast
 from clearcone.quality.commissioning.constancy import CatPhan, CleanCT
-from clearcone.synthesis.stack import Stack
-from clearcone.synthesis.model import load_model
+from clearcone.quality.commissioning.contrast import KeptContrast
 from clearcone.settings import Settings
+from clearcone.synthesis.model import load_model
+from clearcone.synthesis.stack import Stack
 
 
 @pytest.fixture(scope="module")

@@ -20,6 +20,7 @@ _UNIT = re.compile(r"\s*(hu|g/(cm3|cm³|cc|ml))$", re.IGNORECASE)
 _WATER_DENSITY, _MOST_DENSITY, _MOST_DENSITY_DIP = (0.85, 1.15), 25.0, 0.05
 _LUNG_BELOW_HU, _AIR_BELOW_HU = -700, -950
 _MOST_STRAY_DENSITY = 0.04
+_METAL_FROM_HU, _MOST_BONE_DENSITY = 2000, 3.5
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,8 @@ def parse_density_table(text: str, name: str) -> DensityTable:
         raise InputError(f"{name} needs at least two rows, each with an HU value and a density.")
     columns = max(layouts, key=layouts.count)
     points = _points(rows, set(columns))
+    if len(columns) > max(len(points), 2):
+        raise InputError(f"{name} has more columns than rows. Give each point a row of its own.")
     if broken := [row.line for row in points if not set(columns) <= set(row.numbers)]:
         raise InputError(f"Line {broken[0]} of {name} lacks a number, or has one that cannot be read.")
     hu, density = _columns(name, [[row.numbers[column] for row in points] for column in columns])
@@ -85,23 +88,26 @@ def _columns(name: str, columns: list[list[str]]) -> tuple[NDArray[np.float64], 
     """They are known by their values: HU reach down to air, and density rises with them through water's."""
     as_hu = [np.array([_hu(cell) for cell in column]) for column in columns]
     if len(found := [at for at, values in enumerate(as_hu) if values.min() < _LUNG_BELOW_HU]) != 1:
-        raise InputError(f"{name} needs exactly one column of HU that starts near -1000.")
+        raise InputError(f"{name} needs exactly one column of HU that starts below {_LUNG_BELOW_HU}.")
     hu = as_hu[found[0]]
     others = (np.array([_decimal(cell) for cell in column]) for at, column in enumerate(columns) if at not in found)
     densities = [one for one in others if _WATER_DENSITY[0] < _curve(0, hu, one) < _WATER_DENSITY[1]]
     if len(densities) != 1:
-        raise InputError(f"{name} has {len(densities)} columns with a density near 1 at 0 HU. It needs exactly one.")
+        raise InputError(
+            f"{name} has {len(densities)} columns with a density near 1 at 0 HU. "
+            "It needs exactly one, relative to water or in g/cm³."
+        )
     return hu, densities[0]
 
 
 def _table(name: str, hu: NDArray[np.float64], density: NDArray[np.float64], lines: NDArray[np.int64]) -> DensityTable:
     order = hu.argsort(kind="stable")
-    is_wrong = ~((density >= 0) & (density <= _MOST_DENSITY))
+    is_wrong = ~((density >= 0) & (density <= np.where(hu < _METAL_FROM_HU, _MOST_BONE_DENSITY, _MOST_DENSITY)))
     is_wrong[order[1:]] |= np.diff(density[order]) < -_MOST_DENSITY_DIP
     if is_wrong.any():
         raise InputError(
             f"Line {lines[is_wrong][0]} of {name} does not fit: the densities must rise with HU, "
-            f"from 0 to {_MOST_DENSITY:g} at most."
+            f"from 0 to {_MOST_BONE_DENSITY:g} at most, or {_MOST_DENSITY:g} for metal."
         )
     # With no heading below it, a title that holds two numbers shows only by lying out of order and off the curve.
     is_out_of_order = len(hu) > 3 and hu[0] > hu[1] and (np.diff(hu[1:]) > 0).all()

@@ -4,7 +4,7 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import Field, PositiveFloat, model_validator
+from pydantic import Field, model_validator
 
 from clearcone.config import Checked, parsed
 from clearcone.errors import Code, InputError
@@ -15,6 +15,7 @@ from clearcone.records.registration import MOST_UNCERTAINTY_MM
 FORMAT_VERSION = 1
 
 _Limit = Annotated[float, Field(ge=0)]
+_MOST_KILOVOLTS = 25_000  # a treatment beam's. More is volts
 _KEYWORDS = {
     "manufacturer": "Manufacturer",
     "model": "ManufacturerModelName",
@@ -44,7 +45,7 @@ class Equipment(Checked, coerce_numbers_to_str=True):
     station: str = ""
     serial_number: str = ""
     institution: str = ""
-    kvp: PositiveFloat | None = None
+    kvp: Annotated[float, Field(gt=0, le=_MOST_KILOVOLTS)] | None = None
 
     @property
     def attributes(self) -> dict[str, str]:
@@ -80,6 +81,9 @@ def read_site(path: Path | str) -> Site:
     path = Path(path)
     try:
         return _site_of(tomllib.loads(path.read_text(encoding="utf-8-sig")), path.parent)
+    except (tomllib.TOMLDecodeError, UnicodeError) as error:
+        form = "It must be TOML in UTF-8, with decimal points, and with / in paths."
+        raise InputError(f"Cannot use the site file {path}: {error}. {form}", Code.BAD_SETTING) from error
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot use the site file {path}: {error}", Code.BAD_SETTING) from error
 

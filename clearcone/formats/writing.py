@@ -23,7 +23,7 @@ def check_output(path: Path) -> None:
         check_is_new(path)
     elif image_suffix(path) not in SINGLE_FILE_SUFFIXES or path.is_dir():
         suffixes = ", ".join(SINGLE_FILE_SUFFIXES)
-        raise InputError(f"Cannot write {path.name}: name a file that ends in {suffixes}, or a folder with no suffix.")
+        raise InputError(f"Cannot write {path.name}: name a file that ends in {suffixes}, or a folder with no dot.")
 
 
 def write_volume(

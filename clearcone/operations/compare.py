@@ -82,6 +82,7 @@ class Comparison(Result):
             "patient_position": self._scored.beams.position,
             "gantry_degrees": GANTRY_DEGREES.tolist(),
             "density_table": self._scored.table.name,
+            "density_points": list(zip(self._scored.table.hu, self._scored.table.density, strict=True)),
             "frequency_edges_per_mm": FREQUENCY_EDGES_PER_MM.round(3).tolist(),
             "tissue_labels": {name: label for label, name in enumerate(TISSUES_HU, 1)},
         }

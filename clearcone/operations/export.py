@@ -82,6 +82,8 @@ def export(
         filled = fill(cbct, stack, pair.ct)
         sct, origin = cbct.source.derived(filled.image, _filled_derivation(pair)), filled.origin
         findings = [*filled.findings, *registration_findings(pair.ct.registration)]
+        if pair.patient_match is not PatientMatch.SAME_ID:
+            findings.append(Finding("patient", pair.patient_match.sentence))
     series = replace(sct, header=restated(sct.header, stated))
     if site.export.square_grid if square_grid is None else square_grid:
         series = replace(series, image=on_square_axial_grid(as_volume(series.image)))
@@ -91,6 +93,6 @@ def export(
 def _filled_derivation(pair: Pair) -> Derivation:
     description = pair.cbct.translation.derivation(pair.settings).description
     description += f". Filled from a planning CT, registration {pair.ct.registration.method}."
-    if pair.patient_match is PatientMatch.STATED_BY_USER:
+    if pair.patient_match is not PatientMatch.SAME_ID:
         description += f" {pair.patient_match.sentence}"
     return Derivation(description, is_filled=True)

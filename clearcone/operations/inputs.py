@@ -1,5 +1,6 @@
 """The steps that the operations on a patient begin with: check the scans, translate the CBCT, register the CT."""
 
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
@@ -18,7 +19,7 @@ from clearcone.operations.options import (
 from clearcone.operations.warm_up import expect_registration
 from clearcone.progress import Progress, part_of
 from clearcone.records.header import Header
-from clearcone.records.pairing import PatientMatch, check_pair
+from clearcone.records.pairing import PatientMatch, check_made_for, check_pair
 from clearcone.records.registration import Method, Registration
 from clearcone.records.scan import Scan
 from clearcone.registration.resampling import in_hu
@@ -57,6 +58,10 @@ def paired(
     planning_ct, how = Scan.of(ct), _how_to_register(registration)
     header = (cbct.source if isinstance(cbct, TranslatedCbct) else Scan.of(cbct)).header
     match = check_pair(header, planning_ct.header, same_patient=same_patient)
+    if isinstance(how, Registration):
+        check_made_for(how, header, planning_ct.header)
+    if planning_ct.header.uneven_spacing:
+        warnings.warn("The planning CT's slices are unevenly spaced, and were interpolated.", stacklevel=3)
     if not isinstance(cbct, TranslatedCbct):
         expect_registration(how)  # elastix loads while the scan is translated
     ct_hu = _planning_ct_in_hu(planning_ct, options.get("ct_hu_offset"))

@@ -9,6 +9,7 @@ import SimpleITK as sitk
 from clearcone.config import parsed, updated
 from clearcone.formats.tuning_file import read_tuned_settings
 from clearcone.progress import Progress
+from clearcone.records.header import Kind
 from clearcone.records.scan import Scan
 from clearcone.settings import DEFAULTS, Settings
 from clearcone.synthesis.model import Model, load_model
@@ -65,6 +66,8 @@ def start_translation(
     translation = Translation(
         cbct, model, shading=settings.shading, hu_offset=options.get("hu_offset"), progress=progress
     )
+    if translation.source.header.kind is Kind.SYNTHETIC_CT:
+        warnings.warn("By its DICOM header, the scan is a synthetic CT already.", stacklevel=3)
     for note in translation.scan.scale.notes:
         warnings.warn(note, stacklevel=3)
     return translation, settings

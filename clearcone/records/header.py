@@ -1,5 +1,6 @@
 """Who, what, when and where a scan is."""
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -27,6 +28,20 @@ class Header:
     encoded_identity: Mapping[str, bytes] = field(default_factory=dict, repr=False)  # its text, as the files spell it
     character_set: tuple[str, ...] = ()
     uneven_spacing: str = ""  # where the files' slices lie unevenly, if the image was resampled for that reason
+
+    @property
+    def caption(self) -> str:
+        """What tells one patient's scans apart, and names nobody."""
+        parts = (
+            self.series_number and f"series {self.series_number}",
+            self.acquired and f"{self.acquired:%Y-%m-%d %H:%M}",
+        )
+        return ", ".join(part for part in parts if part)
+
+    @property
+    def series_digest(self) -> str:
+        """Stands for the series in a file that is not to lead back to it."""
+        return self.series_uid and hashlib.sha256(self.series_uid.encode()).hexdigest()[:16]
 
     @property
     def patient_id(self) -> str:

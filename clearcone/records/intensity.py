@@ -21,6 +21,8 @@ Values = TypeVar("Values", NDArray[np.float32], "Tensor")
 PADDING_BELOW_AIR = 200  # what lies further below air is not known to be air
 _AIR_SPREAD = 200
 _USUAL_TISSUE_ATTENUATION, _CORRECTED_TISSUE_ATTENUATION = (0.7, 1.15), (0.15, 2.6)
+_CALIBRATED_TISSUE_ATTENUATION = (0.8, 1.2)  # from a fat patient to an acrylic phantom
+_HAZE_ATTENUATION = 0.04  # a scan of air alone has no more
 _MR_TOP_PERCENTILE, _MR_TOP_ATTENUATION = 99, 2.0
 _MR_SAMPLED_VOXELS = 500_000
 
@@ -99,10 +101,12 @@ def _ct_scale(
     hu_offset: float | None,
     is_calibrated: bool,
 ) -> Scale:
-    notes = []
+    notes, is_stated = [], hu_offset is not None
+    if not is_stated:
+        levels.check_not_sunken(sample)
     if hu_offset:
         levels.check_stated_offset(sample, highest, hu_offset)
-    elif hu_offset is None and (hu_offset := levels.evident_offset(sample, lowest)):
+    elif not is_stated and (hu_offset := levels.evident_offset(sample, lowest)):
         hu_offset = levels.calibrated_offset(sample) if is_calibrated else hu_offset
         notes.append(f"The image's air lies near 0, so {hu_offset} was taken off to give HU.")
     elif lowest >= 0:
@@ -112,8 +116,12 @@ def _ct_scale(
         raise levels.not_hu(f"The image holds no air, so is not in HU: its lowest value is {lowest - hu_offset:g}.")
     air, gain = AIR_HU + hu_offset, 1.0
     level = levels.soft_tissue_level((sample.cells - air) / HU_PER_ATTENUATION)
-    (low, high), (least, most) = _USUAL_TISSUE_ATTENUATION, _CORRECTED_TISSUE_ATTENUATION
-    if not is_calibrated and least < level < most and not low < level < high:
-        gain, level_hu = levels.NORMAL_TISSUE_ATTENUATION / level, level * HU_PER_ATTENUATION + AIR_HU
-        notes.append(f"The scan's soft tissue lies near {level_hu:.0f} HU, so its values were scaled by {gain:.2f}.")
+    found = f"The scan's soft tissue lies near {level * HU_PER_ATTENUATION + AIR_HU:.0f} HU"
+    least, most = _CALIBRATED_TISSUE_ATTENUATION if is_calibrated else _CORRECTED_TISSUE_ATTENUATION
+    if least < level < most:
+        if not is_calibrated and not _USUAL_TISSUE_ATTENUATION[0] < level < _USUAL_TISSUE_ATTENUATION[1]:
+            gain = levels.NORMAL_TISSUE_ATTENUATION / level
+            notes.append(f"{found}, so its values were scaled by {gain:.2f}.")
+    elif level > _HAZE_ATTENUATION and not is_stated:
+        raise levels.not_hu(f"{found}, so its values are not HU.")
     return Scale(air, HU_PER_ATTENUATION, AIR_HU, gain, tuple(notes))

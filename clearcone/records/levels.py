@@ -14,10 +14,11 @@ USUAL_OFFSET_HU, OTHER_OFFSET_HU = 1024, 1000
 HIGHEST_AIR_HU = -200  # every real scan has air, lung or gas below this
 
 _SAMPLED_SLICES, _CELL_MM, _FEWEST_CELLS_A_SIDE = 8, 6.0, 8
-_OFFSET_SOFT_TISSUE = (550, 1400)
+_OFFSET_SOFT_TISSUE = (550, 2400)
 _OFFSET_AIR_SPREAD, _TRUE_AIR_BELOW = 300, -650
 _OFFSET_TISSUE_SPREAD = 0.18  # half of all matter lies this near to its median: MR and bone spread wider
 _LEAST_THICK_SHARE, _LEAST_AIR_SHARE = 0.25, 0.05
+_FAINTEST_TISSUE_HU, _SUNKEN_HU = -850, (-1900, -1100)  # lower still is padding
 FEWEST_DISTINCT_VALUES = 32
 NORMAL_TISSUE_ATTENUATION = 0.9  # the middle of what uncalibrated scanners give, and the networks were trained on
 
@@ -85,6 +86,18 @@ def calibrated_offset(sample: Sample) -> int:
     )
 
 
+def check_not_sunken(sample: Sample) -> None:
+    """An intercept that was applied twice leaves fat and lung below air, and little but bone above it.
+
+    Streaks can put as much below air, but beside a body that is thick or bright.
+    """
+    cells = sample.cells
+    sunken, is_matter = ((cells > _SUNKEN_HU[0]) & (cells < _SUNKEN_HU[1])).sum(), cells > _FAINTEST_TISSUE_HU
+    most = max(is_matter.sum(), 4 * (cells > TISSUE_FROM_HU).sum()) if _is_thick(is_matter) else is_matter.sum() / 4
+    if sunken > most:
+        raise not_hu("Much of the image lies below air, as when an intercept of -1000 or -1024 was applied twice.")
+
+
 def check_stated_offset(sample: Sample, highest: float, hu_offset: float) -> None:
     """An offset meant for another scan would turn the body into air."""
     values = sample.measured
@@ -106,9 +119,7 @@ def _offset_air(sample: Sample) -> NDArray[np.bool_]:
 def _offset_tissue_level(sample: Sample) -> float:
     """The value of a body that lies well above 0, or else 0. Bone does too, but is thinner and less even."""
     is_matter = sample.cells > _OFFSET_AIR_SPREAD
-    inner = is_matter[:, 1:-1, 1:-1] & is_matter[:, 2:, 1:-1] & is_matter[:, :-2, 1:-1]
-    inner &= is_matter[:, 1:-1, 2:] & is_matter[:, 1:-1, :-2]
-    if inner.sum() <= _LEAST_THICK_SHARE * is_matter.sum() or _share(is_matter[~np.isnan(sample.cells)]) < 0.05:
+    if not _is_thick(is_matter) or _share(is_matter[~np.isnan(sample.cells)]) < 0.05:
         return 0.0
     median = soft_tissue_level(matter := sample.cells[is_matter])
     is_even = (
@@ -116,6 +127,11 @@ def _offset_tissue_level(sample: Sample) -> float:
         and median <= _OFFSET_SOFT_TISSUE[1]
     )
     return median if is_even and len(np.unique(sample.measured)) >= FEWEST_DISTINCT_VALUES else 0.0
+
+
+def _is_thick(mask: NDArray[np.bool_]) -> bool:
+    inner = mask[:, 1:-1, 1:-1] & mask[:, 2:, 1:-1] & mask[:, :-2, 1:-1] & mask[:, 1:-1, 2:] & mask[:, 1:-1, :-2]
+    return bool(inner.sum() > _LEAST_THICK_SHARE * mask.sum())
 
 
 def _between_first_and_last(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:

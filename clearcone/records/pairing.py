@@ -4,6 +4,7 @@ from enum import StrEnum
 
 from clearcone.errors import Code, InputError
 from clearcone.records.header import Header, Kind
+from clearcone.records.registration import Registration
 
 
 class PatientMatch(StrEnum):
@@ -16,26 +17,52 @@ class PatientMatch(StrEnum):
         return {
             PatientMatch.SAME_ID: "The CBCT and the planning CT have the same patient ID.",
             PatientMatch.UNCHECKED: "A scan has no patient ID, so it was not checked that both are of one patient.",
-            PatientMatch.STATED_BY_USER: "The scans' patient IDs differ. The user stated that it is the same patient.",
+            PatientMatch.STATED_BY_USER: "The scans' patient data differ. The user stated that it is the same patient.",
         }[self]
 
 
 def check_pair(cbct: Header, ct: Header, *, same_patient: bool = False) -> PatientMatch:
-    """`same_patient` overrides patient IDs that differ, as anonymised scans' can."""
+    """`same_patient` overrides headers that differ, as anonymised scans' can."""
     _check_kinds(cbct.kind, ct.kind)
-    if not (cbct.patient_id and ct.patient_id):
-        return PatientMatch.UNCHECKED
-    issuers = {cbct.patient_id_issuer, ct.patient_id_issuer} - {""}
-    if cbct.patient_id == ct.patient_id and len(issuers) < 2:
-        return PatientMatch.SAME_ID
+    if ct.kind is Kind.SYNTHETIC_CT and cbct.kind is not ct.kind and cbct.acquired and ct.acquired == cbct.acquired:
+        cause = "The scan given as the planning CT is the synthetic CT that was made from this CBCT."
+        raise InputError(cause, Code.WRONG_KIND_OF_SCAN)
+    if not (difference := _difference(cbct, ct)):
+        return PatientMatch.SAME_ID if cbct.patient_id and ct.patient_id else PatientMatch.UNCHECKED
     if same_patient:
         return PatientMatch.STATED_BY_USER
-    what = "patient IDs" if cbct.patient_id != ct.patient_id else "issuers of their patient IDs"
     raise InputError(
-        f"The CBCT and the planning CT are of different patients: the {what} differ.",
+        f"The CBCT and the planning CT are of different patients: the {difference} differ.",
         Code.DIFFERENT_PATIENTS,
         "If they are one patient's, as anonymised scans can be, give --same-patient.",
     )
+
+
+def by_role(cbct: Header, ct: Header) -> dict[str, Header]:
+    return {"CBCT": cbct, "planning CT": ct}
+
+
+def check_made_for(registration: Registration, cbct: Header, ct: Header) -> None:
+    """Yesterday's transform nearly fits today's CBCT, so no check of the images would catch it."""
+    for role, header in by_role(cbct, ct).items():
+        if (digest := (registration.series_digests or {}).get(role)) and header.series_digest not in ("", digest):
+            raise InputError(f"The transform was made for another {role}. Register these scans anew.", Code.BAD_SETTING)
+
+
+def _difference(cbct: Header, ct: Header) -> str:
+    """Names change, and systems spell them differently, so they count only where an ID is missing."""
+    values: dict[str, tuple[str, ...]] = {
+        "patient IDs": (cbct.patient_id, ct.patient_id),
+        "issuers of their patient IDs": (cbct.patient_id_issuer, ct.patient_id_issuer),
+        "birth dates": tuple(one.identity.get("PatientBirthDate", "") for one in (cbct, ct)),
+    }
+    if not (cbct.patient_id and ct.patient_id):
+        values["names"] = tuple(_letters(one.identity.get("PatientName", "")) for one in (cbct, ct))
+    return next((what for what, (first, second) in values.items() if first and second and first != second), "")
+
+
+def _letters(name: str) -> str:
+    return "".join(filter(str.isalnum, name.casefold()))
 
 
 def _check_kinds(cbct: Kind | None, ct: Kind | None) -> None:

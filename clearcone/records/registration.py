@@ -31,6 +31,7 @@ class Registration:
     held_still: list[str] | None = None  # the motions that the scans do not pin down
     overlap_mm: float | None = None  # the length that both scans show
     rigid_part: sitk.Transform | None = None
+    series_digests: dict[str, str] | None = None  # of the "CBCT" and the "planning CT" that it was made for
 
     @property
     def rigid(self) -> sitk.Transform:
@@ -54,5 +55,5 @@ class Registration:
 
     @property
     def figures(self) -> dict[str, Any]:
-        values = {one.name: getattr(self, one.name) for one in fields(self)}
+        values = {one.name: getattr(self, one.name) for one in fields(self) if one.name != "series_digests"}
         return {name: value for name, value in values.items() if not isinstance(value, sitk.Transform | None)}

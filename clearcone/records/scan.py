@@ -5,6 +5,7 @@ from typing import Self
 
 import SimpleITK as sitk
 
+from clearcone.errors import InputError
 from clearcone.records.header import Header, Kind
 
 _REMEMBERED = "_clearcone_origin"  # an attribute of the Python object: ITK would write its own metadata into files
@@ -27,7 +28,11 @@ class Scan:
     @classmethod
     def of(cls, scan: Self | sitk.Image) -> Self:
         """A plain image that came from `as_image` is still checked as the scan that it was."""
-        return scan if isinstance(scan, cls) else cls(scan, *getattr(scan, _REMEMBERED, ()))
+        if isinstance(scan, cls):
+            return scan
+        if not isinstance(scan, sitk.Image):
+            raise InputError(f"Give a Scan or a SimpleITK image, not a {type(scan).__name__}. read_scan reads one.")
+        return cls(scan, *getattr(scan, _REMEMBERED, ()))
 
     def as_image(self) -> sitk.Image:
         setattr(self.image, _REMEMBERED, (self.header, self.derivation))

@@ -20,7 +20,7 @@ _BODY_WIDTH_MM = (80.0, 520.0)
 
 @dataclass(frozen=True)
 class Finding:
-    kind: str  # "cut", "ends", "unfamiliar", "metal", "removed" or "added"; with a CT, "registration" or "skin"
+    kind: str  # "cut", "ends", "unfamiliar", "metal", "removed" or "added"; with a CT, also others
     text: str
     position_mm: tuple[float, ...] | None = None  # LPS
 

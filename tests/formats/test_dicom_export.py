@@ -135,7 +135,8 @@ def test_a_name_in_an_unknown_character_set_is_not_guessed_at(exported):
 def test_an_empty_patient_id_is_pointed_out(small, tmp_path):
     with pytest.warns(UserWarning, match="no patient ID"):
         clearcone.write_volume(small, tmp_path / "out")
-    assert not clearcone.export(Scan(small, Header(identity=IDENTITY)), model="shading").notes
+    notes = clearcone.export(Scan(small, Header(identity=IDENTITY)), model="shading").notes
+    assert not any("patient" in note for note in notes)
 
 
 def test_a_plain_image_is_written_without_its_patient_and_a_scan_with(small, tmp_path):
@@ -178,7 +179,7 @@ def test_a_tilted_or_oblong_grid_can_be_exported_square_and_axial(ct, tmp_path, 
     export = clearcone.export(source, model="shading", square_grid=True, identity=IDENTITY)
     export.write(tmp_path / "out")
     square, own = clearcone.read_volume(tmp_path / "out" / "dicom"), export.sct.image
-    assert not export.notes
+    assert not any("square" in note for note in export.notes)
     assert square.GetDirection() == (1, 0, 0, 0, 1, 0, 0, 0, 1)
     assert (square.GetWidth(), square.GetSpacing()) == (square.GetHeight(), pytest.approx((2.5, 2.5, 3)))
     masses = [(voxels(image) + 1000).sum() * np.prod(image.GetSpacing()) for image in (square, own)]

@@ -78,3 +78,25 @@ def test_commissioning_leaves_out_another_patients_reference(scans, tmp_path):
             (tmp_path / name / file.name).hardlink_to(file)
     with pytest.raises(InputError, match="different patients"):
         clearcone.commission(tmp_path, sweep=False)
+
+
+def test_a_transform_serves_its_own_scans_alone(cbct, ct, tmp_path):
+    for name, image in (("cbct", cbct), ("next-day", cbct), ("ct", ct)):
+        write_dicom(sitk.BinShrink(image, (3, 3, 1)), tmp_path / name, PatientID="7")
+    assert not command("register", tmp_path / "cbct", tmp_path / "ct", "--out", tmp_path / "first")
+    transform, ct = tmp_path / "first" / "transform.h5", clearcone.read_scan(tmp_path / "ct")
+    assert clearcone.register(clearcone.read_scan(tmp_path / "cbct"), ct, registration=transform).registration.overlap
+    with pytest.raises(InputError, match="made for another CBCT"):
+        clearcone.export(clearcone.read_scan(tmp_path / "next-day"), ct, registration=transform)
+
+
+def test_a_fill_from_a_ct_that_names_nobody_says_so(scans):
+    cbct, ct = (clearcone.read_scan(scans / name) for name in ("cbct", "ct"))
+    export = clearcone.export(cbct, ct.image, registration="none")
+    assert any("not checked" in note for note in export.notes)
+    assert "not checked" in export.sct.derivation.description
+
+
+def test_a_path_in_place_of_a_scan_is_told_how_to_read_one(scans):
+    with pytest.raises(InputError, match="read_scan"):
+        clearcone.compare(scans / "cbct", scans / "ct")

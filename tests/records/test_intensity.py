@@ -50,10 +50,32 @@ def test_nor_with_the_other_models(scan, model):
     assert body_error_hu(*(clearcone.translate(with_gain(scan, gain), model) for gain in (0.75, 1))) < 2
 
 
-def test_a_large_gain_is_reported_and_a_planning_ct_gets_none(scan):
+def test_a_large_gain_is_reported(scan):
     with pytest.warns(UserWarning, match="soft tissue lies near -5.. HU"):
         assert "values scaled by" in clearcone.translate(Scan(with_gain(scan, 0.5))).derivation.description
-    assert np.allclose(voxels(in_hu(with_gain(scan, 0.5))), voxels(with_gain(scan, 0.5)), atol=0.01)
+
+
+@pytest.mark.parametrize("gain", [0.5, 1.3])
+def test_a_planning_ct_with_a_gain_is_refused(ct, gain):
+    with pytest.raises(clearcone.InputError, match="are not HU"):
+        in_hu(with_gain(ct, gain))
+
+
+@pytest.mark.parametrize("gain", [0.1, 4])
+def test_a_gain_beyond_correction_is_refused(scan, gain):
+    with pytest.raises(clearcone.InputError, match="are not HU"):
+        clearcone.translate(with_gain(scan, gain))
+
+
+def test_twice_the_gain_with_an_offset_is_read(scan, clean):
+    assert body_error_hu(clearcone.translate(with_gain(scan, 2) + 1024), clean) < 2
+
+
+@pytest.mark.parametrize("offset", [-1000, -1024])
+def test_an_intercept_applied_twice_is_refused_until_that_is_stated(scan, clean, offset):
+    with pytest.raises(clearcone.InputError, match=r"applied twice.*--hu-offset"):
+        clearcone.translate(scan + offset)
+    assert_equal_results(clearcone.translate(scan + offset, hu_offset=offset), clean)
 
 
 @pytest.mark.parametrize("padding", [-2000, -1024, 0, 1024])

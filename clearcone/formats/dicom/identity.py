@@ -18,12 +18,13 @@ KEPT_KEYWORDS = (
 )
 # Never copied, or a planning system would choose the CBCT's density table.
 _EQUIPMENT_KEYWORDS = ("Manufacturer", "ManufacturerModelName", "StationName", "DeviceSerialNumber", "InstitutionName")
-_STATED_KEYWORDS = (*KEPT_KEYWORDS, *_EQUIPMENT_KEYWORDS)
+_STATED_KEYWORDS = (*KEPT_KEYWORDS, *_EQUIPMENT_KEYWORDS, "SeriesDescription")
 # Where a slice's rows, its columns and the series run to, as seen from the foot of the couch.
 ORIENTATION_BY_POSITION = {
     "HFS": "LPS", "HFP": "RAS", "HFDL": "ALS", "HFDR": "PRS", "FFS": "RPI", "FFP": "LAI", "FFDL": "PLI", "FFDR": "ARI",
 }  # fmt: skip
 _CHOICES = {"PatientSex": ("M", "F", "O"), "PatientPosition": tuple(ORIENTATION_BY_POSITION)}
+_FORMS = {"DA": "YYYYMMDD", "TM": "HHMMSS", "DS": "a number", "UI": "a UID", "SH": "plain text of up to 16 characters"}
 _UTF_8 = "ISO_IR 192"
 
 
@@ -33,7 +34,9 @@ def check_stated(stated: Mapping[str, str]) -> None:
             cause = f"Cannot set the DICOM attribute {keyword!r}. Choose from: {', '.join(_STATED_KEYWORDS)}."
             raise InputError(cause, Code.BAD_SETTING)
         if not isinstance(value, str) or not is_valid(keyword, value):
-            raise InputError(f"{value!r} is no valid {keyword}.", Code.BAD_SETTING)
+            form = _FORMS.get(datadict.dictionary_VR(keyword), "plain text of up to 64 characters")
+            form = " or ".join(_CHOICES.get(keyword, [form]))
+            raise InputError(f"{value!r} is no valid {keyword}, which is {form}.", Code.BAD_SETTING)
 
 
 def is_valid(keyword: str, value: str) -> bool:
@@ -50,6 +53,7 @@ def is_valid(keyword: str, value: str) -> bool:
 def restated(header: Header, stated: Mapping[str, str]) -> Header:
     """With a user's values. A study has one patient, so another patient ID leaves the source's study behind."""
     check_stated(stated)
+    stated = {keyword: value.strip() for keyword, value in stated.items()}  # spaces around it mean nothing in DICOM
     dropped = set(stated)
     if header.patient_id and stated.get("PatientID", header.patient_id) != header.patient_id:
         if header.study_uid and stated.get("StudyInstanceUID") == header.study_uid:
@@ -58,7 +62,7 @@ def restated(header: Header, stated: Mapping[str, str]) -> Header:
     identity = {keyword: value for keyword, value in header.identity.items() if keyword not in dropped}
     return replace(
         header,
-        identity=identity | dict(stated),
+        identity=identity | stated,
         encoded_identity={key: value for key, value in header.encoded_identity.items() if key in identity},
         series_uid=header.series_uid if "StudyInstanceUID" in identity else "",  # it can only be found in its study
     )

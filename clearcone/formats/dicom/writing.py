@@ -86,6 +86,7 @@ def _series_attributes(header: Header, derivation: Derivation) -> dict[Any, Any]
         "FrameOfReferenceUID": generate_uid(),
         "PatientPosition": _USUAL_POSITION,
         "Manufacturer": "ClearCone",
+        "SeriesDescription": _description(header, moment, derivation),
     }
     second_of_year = int((moment - datetime(moment.year, 1, 1)).total_seconds())
     return {
@@ -100,7 +101,6 @@ def _series_attributes(header: Header, derivation: Derivation) -> dict[Any, Any]
         "SeriesInstanceUID": generate_uid(),
         # Many linacs give every CBCT one number. This one follows the fractions' order.
         "SeriesNumber": _FIRST_SERIES_NUMBER + 2 * second_of_year + derivation.is_filled,
-        "SeriesDescription": _description(header, moment, derivation),
         "DerivationDescription": derivation_text,
         "SoftwareVersions": f"ClearCone {__version__}",
         **dict.fromkeys(("AcquisitionNumber", "Laterality"), None),
