@@ -20,6 +20,8 @@ _STRIDE = 2
 
 def checked(registration: Registration, target: Target, ct: sitk.Image) -> Registration:
     """With its figures and its rigid part. One that has failed or folded raises."""
+    if registration.transform.GetDimension() != 3:
+        raise _failed("the transform is not three-dimensional.")
     transform, every = registration.transform, (slice(None, None, _STRIDE),) * 3
     grid, hu, body, mask = target.image[every], target.hu[every], target.body[every], target.mask[every]
     field = displacements(transform, grid)

@@ -30,15 +30,11 @@ def register(
     """`seen` marks where the CBCT can be trusted, and `ct` comes from `in_hu`. A given registration is only checked."""
     if method is Method.NONE:
         return Registration(sitk.Euler3DTransform(), method)
-    if min(np.ptp(corners_mm(image), axis=0).min() for image in (sct, ct)) < _THINNEST_SCAN_MM:
-        raise InputError(
-            f"Registration needs scans of {_THINNEST_SCAN_MM:g} mm or more.",
-            Code.TOO_THIN_TO_REGISTER,
-            "Use --registration none.",
-        )
+    _check_length(min(np.ptp(corners_mm(image), axis=0).min() for image in (sct, ct)))
     if method is Method.DEFORMABLE:
         start_ahead()
     target = Target.of(sct, seen)
+    _check_length(length_mm(target.body, VOXEL_MM) + VOXEL_MM)  # blank slices make no scan longer
     if isinstance(method, Registration):
         return checked(method, target, ct)
     coarse_ct = coarsened(ct, COARSE_MM, np.nan)
@@ -55,6 +51,15 @@ def register(
     if method is Method.DEFORMABLE:
         found = _deformed(found, target, ct, coarse_ct, part_of(progress, 0.3, 1))
     return checked(found, target, ct)
+
+
+def _check_length(scan_mm: float) -> None:
+    if scan_mm < _THINNEST_SCAN_MM:
+        raise InputError(
+            f"Registration needs scans of {_THINNEST_SCAN_MM:g} mm or more.",
+            Code.TOO_THIN_TO_REGISTER,
+            "Use --registration none.",
+        )
 
 
 def _deformed(
