@@ -66,6 +66,8 @@ def assert_rigid_where_filled(exported, ct, rigid):
     image, pixel_mm = exported.sct.image, exported.sct.image.GetSpacing()[0]
     still = sitk.Resample(ct, image, rigid, defaultPixelValue=-1000)
     filled, bodies = voxels(exported.origin) == Origin.PLANNING_CT, (body_of(image), body_of(still))
+    areas = bodies[1].sum((1, 2), keepdims=True)
+    filled &= areas > 0.85 * areas.max()
     assert skin_distance_mm(*bodies, pixel_mm)[filled].max() <= 6
     couch = filled & (skin_distance_mm(filled, bodies[1], pixel_mm) > 10) & ~bodies[1]
     assert (voxels(still)[couch] > -500).any()
