@@ -67,12 +67,16 @@ def fill(cbct: TranslatedCbct, sct: Stack, ct: RegisteredCt) -> Filled:
 
 def _planned(ct: RegisteredCt, view: AxialView, is_own: Mask) -> Hu:
     """The CT on the grown grid. It meets the sCT deformed, and further off lies rigidly, under any transform."""
-    transform, original = ct.registration.transform, _within_its_field(ct.original)
-    if not transform.IsLinear():
-        own = view.to_image(is_own.astype(np.uint8))
-        own = own[box_around(sitk.GetArrayViewFromImage(own) > 0)[::-1]] if is_own.any() else own
-        transform = with_rigid_supports(transform, ct.registration.rigid, own, original)
-    return AxialView(moved(original, view.image, transform)).voxels.copy()
+    transform, rigid, original = ct.registration.transform, ct.registration.rigid, _within_its_field(ct.original)
+    if transform.IsLinear():
+        return AxialView(moved(original, view.image, transform)).voxels.copy()
+    own = view.to_image(is_own.astype(np.uint8))
+    own = own[box_around(sitk.GetArrayViewFromImage(own) > 0)[::-1]] if is_own.any() else own
+    bent, still = (
+        AxialView(moved(original, view.image, one))
+        for one in (with_rigid_supports(transform, rigid, own, original), rigid)
+    )
+    return np.where(np.isnan(bent.voxels), still.voxels, bent.voxels)  # a deformation past the CT's end leaves no hole
 
 
 def _within_its_field(ct: sitk.Image) -> sitk.Image:
