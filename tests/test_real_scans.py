@@ -48,6 +48,13 @@ def test_both_sliders_matter_among_streaks(thorax):
     assert np.abs(low - high)[body].mean() > 10
 
 
+def test_each_slider_moves_the_abdomen_by_10_hu_within_the_papers_range(real_data):
+    slab = clearcone.read_volume(real_data / "cbct" / "abdomen" / "cbct.nii.gz")[:, :, 44:47]
+    for low, high in (({"eta": 5}, {"eta": 25}), ({"steps": 1}, {"steps": 5})):
+        one, other = (voxels(clearcone.translate(slab, **settings)) for settings in (low, high))
+        assert np.abs(one - other)[Stack.of(slab).body].mean() > 10
+
+
 def test_the_smallest_markers_keep_their_values_among_streaks(thorax):
     slab = thorax[:, :, 24:27]
     hu, markers = voxels(slab), np.zeros((3, 512, 512), bool)

@@ -15,7 +15,7 @@ _TEXTURE_LIMIT_ATTENUATION = 0.04
 _OUTPUT_SCALE, _GATE_SCALE = 0.5, 4.0
 # Over these ranges, each slider adds a pixel to the scale at which edges are judged, and closes the gate.
 _STEADYING_ETAS, _STEADYING_STEPS = (5.0, 20.0), (4.0, 6.0)
-_CLOSING_ETAS, _CLOSING_STEPS = (10.0, 25.0), (4.0, 7.0)
+_CLOSING_ETAS, _CLOSING_STEPS = (10.0, 25.0), (4.0, 5.0)
 
 
 def step_code(step: Tensor) -> Tensor:

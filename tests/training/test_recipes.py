@@ -157,5 +157,5 @@ def test_texture_is_judged_by_its_strength_and_not_its_pattern():
     torch.manual_seed(0)
     noise, other = 0.01 * torch.randn(2, 1, 1, 96, 96)
     alike, smooth, rough = (texture_error(1 + strength * other, 1 + noise) for strength in (1, 0, 2))
-    assert 10 * alike < smooth < rough
+    assert 10 * alike < min(smooth, rough)
     assert texture_error(other, noise) == 0  # air has no texture to match

@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 import torch
@@ -139,3 +141,11 @@ def test_slices_with_too_little_tissue_are_left_out(cache):
     recipe = StyleNetRecipe(config, SliceCache.open(cache), torch.device("cpu"), None)
     with pytest.raises(InputError, match="50% tissue"):
         recipe.draw_batch()
+
+
+def test_the_papers_unpaired_losses_teach_it_to_draw_the_body(cache, tmp_path):
+    small = ["stages.size_px=32", "style.least_tissue_share=0.1", "data.first_pairs=8", "data.reuse=1000"]
+    config = assigned(load_config("stylenet-paper"), [*small, "schedule.steps=120", "schedule.learning_rate=0.002"])
+    bundle = train(config, cache, tmp_path / "model")
+    first, *_, last = (row for row in json.loads((bundle.folder / "docs/history.json").read_text()) if row["step"])
+    assert all(last[term] < 0.7 * first[term] for term in ("reconstruction", "cycle"))

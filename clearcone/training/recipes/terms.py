@@ -18,7 +18,7 @@ _BONE_SUM_FROM_ATTENUATION, _LITTLE_BONE_ATTENUATION = 1.1, 1.5e-3  # the second
 _CLEAN_ERROR_ATTENUATION = 0.008
 _SMALLEST_INSERT_ENERGY = 0.01
 _BAND_EDGES_PX = (0.6, 1.1, 2.0)
-_EXCESS_NOISE_WEIGHT, _LEAST_FLAT_SHARE = 1.25, 0.02
+_LEAST_FLAT_SHARE = 0.02
 
 
 def error_terms(error: Tensor, source: Tensor, ct: Tensor, objective: Objective) -> dict[str, Tensor]:
@@ -55,9 +55,7 @@ def noise_levels(images: Tensor, weights: Tensor) -> Tensor:
 def texture_error(estimate: Tensor, ct: Tensor) -> Tensor:
     """For each image, how far the noise in its flat tissue is from the CT's in strength."""
     weights = flat_tissue(ct)
-    excess = noise_levels(estimate, weights) - noise_levels(ct, weights)
-    # How noisy the CT was can only be guessed, and too little grain does less harm than too much.
-    error = torch.maximum(_EXCESS_NOISE_WEIGHT * excess, -excess).sum(1)
+    error = (noise_levels(estimate, weights) - noise_levels(ct, weights)).abs().sum(1)
     return error * (flatness(ct).mean((1, 2, 3)) > _LEAST_FLAT_SHARE)
 
 
