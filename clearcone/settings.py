@@ -12,14 +12,20 @@ class Settings(Checked):
         default=10.0,
         ge=1,
         le=100,
-        description="The edge threshold η. Higher values drop more weak edges.",
+        description=(
+            "The edge threshold η. Steps under about 20 HU are no edges at 10, and under 75 HU at 25. "
+            "Small, faint lesions begin to fade from 15 among streaks, and above 25 elsewhere."
+        ),
         json_schema_extra={"paper_maximum": 25},
     )
     steps: int = Field(
         default=4,
         ge=1,
         le=8,
-        description="The diffusion step T̃. Higher values redraw coarser structure.",
+        description=(
+            "The diffusion step T̃. Detail finer than a blur of 5 mm is redrawn at 4, and each step doubles that. "
+            "Small, faint lesions begin to fade from 5."
+        ),
         json_schema_extra={"paper_maximum": 5},
     )
     seed: int = Field(default=0, ge=0, le=2**31 - 1, description="The seed of the diffusion noise.")
