@@ -57,10 +57,6 @@ def changes_in(assignments: Iterable[str]) -> dict[str, Any]:
     return changes
 
 
-def assigned(config: Config, assignments: Iterable[str]) -> Config:
-    return updated(config, changes_in(assignments))
-
-
 def described(kind: type[Checked]) -> dict[str, dict[str, Any]]:
     """Each setting's type, default, description, and range or choices: its JSON schema, laid flat."""
     schema = kind.model_json_schema(mode="serialization")

@@ -12,6 +12,7 @@ from pydicom.uid import CTImageStorage, ExplicitVRLittleEndian, generate_uid
 
 from benchmarks.serving import COMMAND
 from clearcone.cli.main import main
+from clearcone.config import changes_in, updated
 
 
 def voxels(image):
@@ -31,6 +32,10 @@ def assert_equal_results(one, other):
     difference = np.abs(one - other)
     assert difference.mean() <= 1
     assert np.percentile(difference, 99.9) <= 10
+
+
+def assigned(config, assignments):
+    return updated(config, changes_in(assignments))
 
 
 def grid_of(image):

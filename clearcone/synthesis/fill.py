@@ -107,7 +107,7 @@ def _still_cut(view: AxialView, hu: Hu, is_missing: Mask) -> list[Finding]:
         for (run,) in runs
     )
     count = sum(run.stop - run.start for (run,) in runs)
-    text = f"{count} slices stay cut or partly exposed after filling, {places}: the planning CT does not cover them."
+    text = f"Slices that stay cut or partly exposed after filling: {count}, {places}. The planning CT lacks them."
     return [Finding("cut", f"{text} Do not calculate dose through them.")]
 
 

@@ -43,7 +43,7 @@ def coverage_findings(cbct: TranslatedCbct) -> list[Finding]:
         )
         findings.append(Finding("cut", text))
     if weak := len(cbct.translation.scan.occupied) - coverage.sound_slices.sum():
-        findings.append(Finding("ends", f"{weak} slices at the ends are only partly exposed."))
+        findings.append(Finding("ends", f"Slices at the ends that are only partly exposed: {weak}."))
     return findings
 
 

@@ -90,7 +90,7 @@ def test_a_given_transform_dents_neither_skin_nor_couch_beyond_the_field(today, 
 def test_slices_that_stay_cut_are_reported(today, planning):
     cut = stand_in(today, field_mm=260)[:, :, :6]
     exported = clearcone.export(cut, planning[:, :, 18:], model="shading", registration="none")
-    assert exported.notes[0].startswith("2 slices stay cut or partly exposed after filling, from z = 64 to 68 mm")
+    assert exported.notes[0].startswith("Slices that stay cut or partly exposed after filling: 2, from z = 64 to 68 mm")
 
 
 def test_a_planning_ct_that_is_cut_itself_is_reported(today, planning):
@@ -98,7 +98,7 @@ def test_a_planning_ct_that_is_cut_itself_is_reported(today, planning):
     hu[:, np.hypot(*np.ogrid[-96:96, -96:96]) * PIXEL_MM > 155] = -1000
     cut_ct = image_like(hu.astype(np.int16), planning[:, :, 16:20])
     exported = clearcone.export(stand_in(today, field_mm=260)[:, :, :4], cut_ct, model="shading", registration="none")
-    assert exported.notes[0].startswith("4 slices stay cut")
+    assert exported.notes[0].startswith("Slices that stay cut or partly exposed after filling: 4,")
 
 
 def test_the_real_abdomen_keeps_its_flank_and_a_slab_of_it_its_place(real_data):

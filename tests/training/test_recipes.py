@@ -2,11 +2,11 @@
 
 import pytest
 import torch
+from helpers import assigned
 from torch import nn
 
 import clearcone
 from clearcone import InputError
-from clearcone.config import assigned
 from clearcone.training.cache import SliceCache
 from clearcone.training.config import Objective, load_config
 from clearcone.training.recipes.fgdm import FGDMRecipe

@@ -6,11 +6,11 @@ import sys
 import numpy as np
 import pytest
 import torch
-from helpers import image_like, run_command, torchrun, voxels, write_dicom
+from helpers import assigned, image_like, run_command, torchrun, voxels, write_dicom
 
 import clearcone
 from clearcone import InputError
-from clearcone.config import assigned, changes_in, updated
+from clearcone.config import changes_in, updated
 from clearcone.synthesis.model import load_model
 from clearcone.training.cache import SliceCache
 from clearcone.training.config import Schedule, TrainingConfig, load_config, preset_names
