@@ -14,7 +14,7 @@ PACKAGE = Path(clearcone.__file__).parent
 LAYERS = [
     ("records", "compute"),
     ("translators", "formats"),
-    ("registration", "simulation"),
+    ("registration", "simulation", "dosimetry"),
     ("synthesis",),
     ("quality", "training"),
     ("reports",),

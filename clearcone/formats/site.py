@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 
 from clearcone.config import Checked, parsed
 from clearcone.errors import Code, InputError
+from clearcone.formats.beam_data import BeamData
 from clearcone.formats.density_csv import read_density_table
 from clearcone.records.density_table import DEFAULT_TABLE, DensityTable
 from clearcone.records.registration import MOST_UNCERTAINTY_MM
@@ -70,6 +71,7 @@ class Site(Checked):
     tolerances: Tolerances = Tolerances()
     equipment: Equipment = Equipment()
     export: ExportChoices = ExportChoices()
+    beams: BeamData = ()
 
     @classmethod
     def of(cls, site: "Site | Path | str | None") -> "Site":

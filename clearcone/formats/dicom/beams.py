@@ -15,8 +15,9 @@ _USUAL_SOURCE_MM, _ION_SOURCE_MM = 1000.0, 2000.0
 _STILL_MM, _ROUNDED_WEIGHT = 0.1, 1e-4
 _LEAST_MV, _MOST_MV = 2, 25
 _MR_LINAC_SOURCE_MM = 1400  # no other machine's source is as far away
+_TOMOTHERAPY, _TRAVEL = "tomotherapy", "a couch that travels during a beam"
 _MACHINES = {
-    "tomotherapy": ("tomotherapy", "tomo_ha", "hi-art", "radixact"),
+    _TOMOTHERAPY: ("tomotherapy", "tomo_ha", "hi-art", "radixact"),
     "a robotic linac": ("cyberknife", "multiplan"),
     "a Gamma Knife": ("gammaplan", "gamma knife"),
     "an MR linac's magnetic field": ("viewray", "mridian"),
@@ -63,6 +64,8 @@ def read_beam(item: Dataset, file: Dataset, meterset: float) -> Beam:
     except UnmodelledError as error:
         shape = str(error)
     causes = (_machine(item, file, beam), _accessory(item, points), shape, _delivery(points, beam))
+    if _TOMOTHERAPY in causes or _TRAVEL in causes:  # its jaws do not outline what it treats
+        beam = replace(beam, banks=())
     unweighted = "control points without rising meterset weights" * (weights is None)
     return replace(beam, unmodelled=next(filter(None, causes), unweighted))
 
@@ -129,7 +132,7 @@ def _delivery(points: Sequence[Dataset], beam: Beam) -> str:
             "a beam without monitor units": not beam.meterset > 0,
             "a beam without jaws or leaves": {one.axis for one in beam.banks} != {0, 1}
             and all(one.is_jaws for one in beam.banks),
-            "a couch that travels during a beam": any(map(moves, ["IsocenterPosition", *_TABLE_POSITIONS])),
+            _TRAVEL: any(map(moves, ["IsocenterPosition", *_TABLE_POSITIONS])),
             "an energy that changes during a beam": moves("NominalBeamEnergy"),
             "a gantry that is pitched": bool(np.any(values_of(points, "GantryPitchAngle"))),
         }

@@ -42,11 +42,11 @@ def _classic_banks(beam: Dataset, points: Sequence[Dataset]) -> list[Bank]:
                 raise UnmodelledError(f"leaves ({kind[0]}) whose positions do not match their description")
             free[0][place] = positions
     banks = []
-    for device, (kind, _), row in zip(devices, kinds, stated, strict=True):
-        if (axis := _AXIS_BY_TYPE.get(kind.rstrip("12"))) is None:
-            raise UnmodelledError(f"a collimator of the type {kind}")
+    for device, (name, _), row in zip(devices, kinds, stated, strict=True):
+        if (axis := _AXIS_BY_TYPE.get(name.rstrip("12"))) is None:
+            raise UnmodelledError(f"a collimator of the type {name}")
         if any(one is not None for one in row):  # a parked device can be described and never placed
-            banks.append(_bank(axis, row, numbers_in(device, "LeafPositionBoundaries"), kind.startswith("MLC")))
+            banks.append(_bank(axis, row, numbers_in(device, "LeafPositionBoundaries"), name.startswith("MLC")))
     return banks
 
 
@@ -63,7 +63,7 @@ def _enhanced_banks(beam: Dataset, points: Sequence[Dataset]) -> list[Bank]:
         for point in points:
             own = (one for one in point.get(_OPENINGS, ()) if one.ReferencedDeviceIndex == device.DeviceIndex)
             opening = next(own, Dataset())
-            if np.any(numbers_in(opening, "RTBeamLimitingDeviceOffset")):
+            if any(opening.get("RTBeamLimitingDeviceOffset") or ()):
                 raise UnmodelledError("a collimator that is offset from the beam's axis")
             row.append(numbers_in(opening, "ParallelRTBeamDelimiterPositions"))
         if all(one is None for one in row):

@@ -1,0 +1,1 @@
+"""A plan on an anatomy: depth, dose, gamma and histograms."""

@@ -1,0 +1,57 @@
+"""A beam's delivery, cut into moments so short that its angles stand still and its leaves move evenly."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from clearcone.records.plan import Beam, Floats
+
+_LEAF_STEP_MM, _MOST_LEAF_STEPS = 5.0, 4
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Their ends count control points, so 2.5 is half way from the third to the fourth."""
+
+    starts: Floats
+    ends: Floats
+    shares: Floats  # of the beam's meterset
+
+    @classmethod
+    def of(cls, beam: Beam, cuts: Floats) -> "Moments":
+        """Those in which the beam is on. They also end at each of `cuts`."""
+        travel_mm = np.zeros(len(beam.cumulative_weights) - 1)
+        for bank in beam.banks:
+            travel_mm = np.maximum(travel_mm, np.abs(np.diff(bank.positions_mm, axis=0)).max((1, 2)))
+        # A whole beam can be one interval, as where a jaw sweeps the field.
+        most = max(_MOST_LEAF_STEPS, 64 // len(travel_mm))
+        steps = np.ceil(travel_mm / _LEAF_STEP_MM).clip(1, most).astype(int)
+        even = [index + np.arange(count + 1) / count for index, count in enumerate(steps)]
+        knots = np.unique(np.concatenate([*even, cuts]).round(6))
+        shares = np.diff(at(beam.cumulative_weights, knots))
+        return cls(knots[:-1], knots[1:], shares)[shares > 0]
+
+    def __getitem__(self, which: object) -> "Moments":
+        return Moments(*(part[which] for part in (self.starts, self.ends, self.shares)))  # type: ignore[call-overload]
+
+    @property
+    def middles(self) -> Floats:
+        return (self.starts + self.ends) / 2
+
+
+def at(values: Floats, places: Floats) -> Floats:
+    """What is given by control point, at places between them."""
+    before = np.minimum(places.astype(int), len(values) - 2)
+    return values[before] + (places - before).reshape(-1, *[1] * (values.ndim - 1)) * (
+        values[before + 1] - values[before]
+    )
+
+
+def crossings(degrees: Floats, step_degrees: float) -> Floats:
+    """The places where an angle passes a multiple of the step."""
+    places = [np.empty(0)]
+    for index in np.flatnonzero(np.diff(degrees)):
+        start, end = degrees[index : index + 2] / step_degrees
+        passed = np.arange(np.ceil(min(start, end)), max(start, end))
+        places.append(index + (passed - start) / (end - start))
+    return np.concatenate(places)

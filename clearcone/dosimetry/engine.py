@@ -1,0 +1,87 @@
+"""The dose of a photon plan on any anatomy. docs/dose.md has the method."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import SimpleITK as sitk
+import torch
+from torch import Tensor
+
+from clearcone.compute.device import Runtime
+from clearcone.dosimetry.bundles import Bundle, DirectBundle, ScatterBundle, outline_mm
+from clearcone.dosimetry.lattice import Lattice, voxels_of
+from clearcone.dosimetry.rays import Rays
+from clearcone.dosimetry.views import STEP_DEGREES, views_of
+from clearcone.errors import InputError
+from clearcone.formats.beam_data import BeamEntry
+from clearcone.progress import Progress, silent
+from clearcone.records.plan import Plan
+
+_FINEST_PITCH_MM, _COARSEST_PITCH_MM, _AFFORDABLE_RAYS = 1.0, 2.5, 150_000
+_SCATTER_MM, _SCATTER_MARGIN_MM = 9.0, 150.0
+_DIRECT_MARGIN_WIDTHS = 7
+
+
+class DoseEngine:
+    """All that does not depend on the anatomy is done once, here. A call keeps nothing."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        grid: sitk.Image,
+        beam_data: Sequence[BeamEntry] = (),
+        device: torch.device | str = "auto",
+        *,
+        step_degrees: float = STEP_DEGREES,
+    ) -> None:
+        if plan.unmodelled:
+            raise InputError(plan.unmodelled)
+        self._device, self._grid = Runtime.choose(str(device)).device, Lattice.of(grid)
+        self._fine = Lattice.for_dose_on(grid)
+        self._coarse = self._fine.scaled(np.rint(_SCATTER_MM / self._fine.voxel_mm))
+        self._bundles: dict[tuple[frozenset[int], type[Bundle]], list[Bundle]] = {}
+        views = views_of(plan, beam_data, step_degrees)
+        for view in views:
+            exposures = list(view.exposures())
+            near_mm = outline_mm(view, exposures, _DIRECT_MARGIN_WIDTHS * view.model.kernel.primary_width_mm)
+            area_mm2 = np.prod(np.ptp(near_mm @ exposures[0][0][:, :2], axis=0))
+            pitch_mm = np.clip(np.sqrt(area_mm2 * len(views) / _AFFORDABLE_RAYS), _FINEST_PITCH_MM, _COARSEST_PITCH_MM)
+            for kind, lattice, outline, pitch in (
+                (DirectBundle, self._fine, near_mm, float(pitch_mm)),
+                (ScatterBundle, self._coarse, outline_mm(view, exposures, _SCATTER_MARGIN_MM), _SCATTER_MM),
+            ):
+                if rays := Rays.through(lattice, view.source_mm, view.isocentre_mm, outline, pitch):
+                    bundle = kind(view, exposures, rays, lattice, pitch, self._device)
+                    self._bundles.setdefault((view.bolus_roi_numbers, kind), []).append(bundle)
+
+    def __call__(
+        self, density: sitk.Image, progress: Progress = silent, *, boluses: Mapping[int, sitk.Image] | None = None
+    ) -> sitk.Image:
+        """The whole course's Gy. Beyond `density`, and where it is NaN, is vacuum.
+
+        `boluses` holds the density that each adds, by ROI number. It counts for the beams that refer to it.
+        """
+        lattices = {DirectBundle: self._fine, ScatterBundle: self._coarse}
+        anatomies = {kind: lattice.around(density) for kind, lattice in lattices.items()}
+        doses = {kind: torch.zeros(lattice.size, device=self._device) for kind, lattice in lattices.items()}
+        bare = self._on(anatomies[DirectBundle], density)
+        added = {number: self._on(anatomies[DirectBundle], image) for number, image in (boluses or {}).items()}
+        done, count = 0, sum(map(len, self._bundles.values()))
+        for (numbers, kind), bundles in self._bundles.items():
+            values = sum((added[number] for number in sorted(numbers & set(added))), bare)
+            values = values if kind is DirectBundle else anatomies[kind].averaged(values, anatomies[DirectBundle])
+            for order in sorted({tuple(one.rays.order) for one in bundles}):
+                turned, dose = values.permute(order).contiguous(), doses[kind].permute(order)
+                part = torch.zeros(dose.shape, device=self._device)
+                for bundle in (one for one in bundles if tuple(one.rays.order) == order):
+                    progress(done / count)
+                    bundle.deposit(turned, anatomies[kind], part)
+                    done += 1
+                dose += part
+        progress(1.0)
+        gray = doses[DirectBundle] + self._fine.interpolated(doses[ScatterBundle], self._coarse)
+        return self._grid.image(self._grid.interpolated(gray, self._fine))
+
+    def _on(self, lattice: Lattice, density: sitk.Image) -> Tensor:
+        values = voxels_of(density).to(self._device).nan_to_num_(0, 0, 0).clamp_(min=0)
+        return lattice.averaged(values, Lattice.of(density))
