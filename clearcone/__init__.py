@@ -11,12 +11,14 @@ os.environ.setdefault("GOMP_SPINCOUNT", "3000")
 
 _NAMES_BY_MODULE = {
     "errors": ("Code", "InputError"),
+    "formats.dicom.plan": ("read_plan",),
     "formats.reading": ("read_scan", "read_volume"),
     "formats.site": ("Site", "read_site"),
     "formats.writing": ("write_volume",),
     "operations.commission": ("commission",),
     "operations.compare": ("Comparison", "compare"),
     "operations.demo": ("demo",),
+    "operations.dose": ("Calculation", "dose"),
     "operations.evaluate": ("evaluate",),
     "operations.export": ("Export", "export"),
     "operations.inspect": ("Inspection", "inspect"),
@@ -38,6 +40,7 @@ __all__ = sorted(_MODULE_OF)
 if TYPE_CHECKING:
     from clearcone.errors import Code as Code
     from clearcone.errors import InputError as InputError
+    from clearcone.formats.dicom.plan import read_plan as read_plan
     from clearcone.formats.reading import read_scan as read_scan
     from clearcone.formats.reading import read_volume as read_volume
     from clearcone.formats.site import Site as Site
@@ -47,6 +50,8 @@ if TYPE_CHECKING:
     from clearcone.operations.compare import Comparison as Comparison
     from clearcone.operations.compare import compare as compare
     from clearcone.operations.demo import demo as demo
+    from clearcone.operations.dose import Calculation as Calculation
+    from clearcone.operations.dose import dose as dose
     from clearcone.operations.evaluate import evaluate as evaluate
     from clearcone.operations.export import Export as Export
     from clearcone.operations.export import export as export

@@ -13,6 +13,7 @@ from clearcone.cli import (
     commission,
     compare,
     demo,
+    dose,
     evaluate,
     export,
     inspect,
@@ -36,6 +37,7 @@ app = typer.Typer(
 for command in (
     *(demo.demo, translate.translate),
     *(inspect.inspect, register.register, compare.compare, tune.tune, export.export),
+    dose.dose,
     *(serve.serve, commission.commission, evaluate.evaluate),
     *(prepare.prepare, train.train, add_centre.add_centre),
 ):

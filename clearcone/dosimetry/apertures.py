@@ -57,7 +57,8 @@ def _past_blocks(blocks: tuple[Block, ...], edges_mm: tuple[Tensor, Tensor], usu
     """Several apertures are holes in one block, and each shield comes on top."""
     within = (torch.arange(_BLOCK_SAMPLES) + 0.5) / _BLOCK_SAMPLES
     x_mm, y_mm = ((one[:-1, None] + one.diff()[:, None] * within).ravel().numpy() for one in edges_mm)
-    holes, shields = [], []
+    holes: list[Floats] = []
+    shields: list[Floats] = []
     for block in blocks:
         leak = usual_leak if block.transmission is None or not usual_leak else block.transmission
         is_open = _is_inside(block.outline_mm, x_mm, y_mm) == block.is_aperture

@@ -1,6 +1,7 @@
 """A beam's delivery, cut into moments so short that its angles stand still and its leaves move evenly."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -27,12 +28,12 @@ class Moments:
         most = max(_MOST_LEAF_STEPS, 64 // len(travel_mm))
         steps = np.ceil(travel_mm / _LEAF_STEP_MM).clip(1, most).astype(int)
         even = [index + np.arange(count + 1) / count for index, count in enumerate(steps)]
-        knots = np.unique(np.concatenate([*even, cuts]).round(6))
+        knots = np.unique(np.concatenate([*even, cuts]).round(9))
         shares = np.diff(at(beam.cumulative_weights, knots))
         return cls(knots[:-1], knots[1:], shares)[shares > 0]
 
-    def __getitem__(self, which: object) -> "Moments":
-        return Moments(*(part[which] for part in (self.starts, self.ends, self.shares)))  # type: ignore[call-overload]
+    def __getitem__(self, which: Any) -> "Moments":
+        return Moments(*(part[which] for part in (self.starts, self.ends, self.shares)))
 
     @property
     def middles(self) -> Floats:

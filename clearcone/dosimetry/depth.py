@@ -72,7 +72,7 @@ def sectors(plan: Plan) -> list[Sector]:
 
 
 def _sectors_of(beam: Beam, weight: float, position: str) -> Iterator[Sector]:
-    first, span = beam.gantry_degrees.min(), min(np.ptp(beam.gantry_degrees), 360)
+    first, span = float(beam.gantry_degrees.min()), min(float(np.ptp(beam.gantry_degrees)), 360)
     count = max(1, round(span / _SECTOR_DEGREES))
     sources = max(1, round(span / count / _SOURCE_DEGREES))
     step = span / count / sources or 1.0
@@ -93,7 +93,7 @@ def _outline(beam: Beam, moments: Moments, position: str) -> _Outline:
     edges_mm, is_open = torch.arange(-half, half + 1) * _PIXEL_MM, None
     if beam.spots_mm is not None:
         angles[1] = 0  # spots are given in the gantry's coordinates
-        has_spot = np.histogram2d(*beam.spots_mm.T[::-1], bins=[edges_mm.numpy()] * 2)[0] > 0
+        has_spot = np.histogramdd(beam.spots_mm[:, ::-1], bins=[edges_mm.numpy()] * 2)[0] > 0
         is_open = ndimage.binary_fill_holes(ndimage.distance_transform_edt(~has_spot) * _PIXEL_MM <= _SPOT_REACH_MM)
     elif beam.banks or beam.blocks:
         fluence = transmitted(beam, moments, (edges_mm, edges_mm))

@@ -19,7 +19,7 @@ from clearcone.records.plan import Plan
 
 _FINEST_PITCH_MM, _COARSEST_PITCH_MM, _AFFORDABLE_RAYS = 1.0, 2.5, 150_000
 _SCATTER_MM, _SCATTER_MARGIN_MM = 9.0, 150.0
-_DIRECT_MARGIN_WIDTHS = 7
+_DIRECT_MARGIN_WIDTHS = 10
 
 
 class DoseEngine:

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from functools import partial
 
 import torch
 from torch import Tensor
@@ -10,7 +9,7 @@ from torch import Tensor
 from clearcone.dosimetry.apertures import centres, overlaps, reach_mm, transmitted
 from clearcone.dosimetry.beam_model import BLOCK_TRANSMISSION, HEAD_SCATTER_PARTS, JAW_TRANSMISSION, BeamModel
 from clearcone.dosimetry.delivery import Moments
-from clearcone.dosimetry.spread import SIGMAS_MM, Ladder, gaussians, mixture
+from clearcone.dosimetry.spread import gaussians
 from clearcone.records.plan import Beam
 
 _COARSE_MM, _FINE_MM, _LEAST_REACH_MM, _MOST_REACH_MM = 5.0, 1.0, 200.0, 300.0
@@ -26,22 +25,20 @@ class Fluence:
         columns, rows = (gaussians(edges, at, sigmas_mm) for edges, at in zip(self.edges_mm, at_mm, strict=True))
         return rows @ self.values @ columns.mT
 
-    def spread(self, ladder: Ladder, x_mm: Tensor, y_mm: Tensor, pitch_mm: float, own_sigma_mm: float) -> Tensor:
-        """By the ladder's width, at points that lie about `pitch_mm` apart."""
-        lattice = [torch.arange(float(one.min()), float(one.max()) + 2 * pitch_mm, pitch_mm) for one in (x_mm, y_mm)]
-        blurred = self.blurred((lattice[0], lattice[1]), (SIGMAS_MM**2 + own_sigma_mm**2).sqrt())
-        rungs = torch.tensordot(mixture(ladder.widths_mm), blurred, 1)
-        places = [
-            (one - axis[0]) / (axis[-1] - axis[0]) * 2 - 1 for one, axis in zip((x_mm, y_mm), lattice, strict=True)
-        ]
-        return torch.nn.functional.grid_sample(rungs[None], torch.stack(places, -1)[None], align_corners=True)[0]
+    def spread(self, sigmas_mm: Tensor, shares: Tensor, x_mm: Tensor, y_mm: Tensor, pixel_mm: float) -> Tensor:
+        """For each row of `shares`, that mixture of blurs at these points. They are interpolated from such pixels."""
+        x, y = (torch.arange(float(one.min()), float(one.max()) + 2 * pixel_mm, pixel_mm) for one in (x_mm, y_mm))
+        mixed = torch.tensordot(shares, self.blurred((x, y), sigmas_mm), 1)
+        places = [(one - axis[0]) / (axis[-1] - axis[0]) * 2 - 1 for one, axis in ((x_mm, x), (y_mm, y))]
+        return torch.nn.functional.grid_sample(mixed[None], torch.stack(places, -1)[None], align_corners=True)[0]
 
 
 @dataclass(frozen=True)
 class Exposure:
-    direct: Fluence  # straight from the focal spot, in a box around the open field
-    stray: Fluence  # what leaks outside that box, and what the head scatters
+    direct: Fluence  # straight from the focal spot, in and just around the open field
+    stray: Fluence  # what leaks beyond that, and what the head scatters
     whole: Fluence
+    open_mm: Tensor  # X and Y, in rows, of places that outline the direct fluence
 
     @classmethod
     def of(cls, beam: Beam, moments: Moments, model: BeamModel, monitor_units: float) -> "Exposure":
@@ -57,12 +54,17 @@ class Exposure:
         side_mm = torch.arange(-count, count + 1) * _COARSE_MM
         coarse_mm, passed = (side_mm, side_mm), through((side_mm, side_mm))
         above_leak = passed - min(model.leaf_transmission * moments.shares.sum(), passed.max().item() / 2)
-        rows, columns = (above_leak >= _OPEN_SHARE * above_leak.max()).nonzero().T
-        box = [slice(max(int(one.min()) - 1, 0), min(int(one.max()) + 2, 2 * count)) for one in (columns, rows)]
-        x_mm, y_mm = (torch.arange(side_mm[one.start], side_mm[one.stop] + _FINE_MM / 2, _FINE_MM) for one in box)
-        fine = in_gray(through((x_mm, y_mm)), (x_mm, y_mm))
-        outside = in_gray(passed, coarse_mm)
-        outside[box[1], box[0]] = 0
+        is_open = (above_leak >= _OPEN_SHARE * above_leak.max()).float()
+        is_near = torch.nn.functional.max_pool2d(is_open[None], 3, 1, 1)[0]
+        rows, columns = is_near.nonzero().T
+        x_mm, y_mm = (
+            torch.arange(float(side_mm[one.min()]), float(side_mm[one.max() + 1]) + _FINE_MM / 2, _FINE_MM)
+            for one in (columns, rows)
+        )
+        fine = in_gray(through((x_mm, y_mm)), (x_mm, y_mm)) * (
+            overlaps(y_mm, side_mm) @ is_near @ overlaps(x_mm, side_mm).T
+        )
+        outside = in_gray(passed, coarse_mm) * (1 - is_near)
         inside = overlaps(side_mm, y_mm) @ fine @ overlaps(side_mm, x_mm).T
         shares, sigmas_mm = torch.tensor(HEAD_SCATTER_PARTS).T
         scattered = Fluence(inside + outside, coarse_mm).blurred((centres(side_mm), centres(side_mm)), sigmas_mm)
@@ -70,5 +72,7 @@ class Exposure:
         stray = focal * outside + model.head_scatter * torch.tensordot(shares, scattered, 1)
         return cls(
             Fluence(focal * fine, (x_mm, y_mm)),
-            *map(partial(Fluence, edges_mm=coarse_mm), (stray, stray + focal * inside)),
+            Fluence(stray, coarse_mm),
+            Fluence(stray + focal * inside, coarse_mm),
+            centres(side_mm)[torch.stack([columns, rows], 1)],
         )

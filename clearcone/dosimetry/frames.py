@@ -19,3 +19,8 @@ def collimator_axes(angles_degrees: Floats, patient_position: str) -> Floats:
     head = Rotation.from_euler("YZ", np.array(angles_degrees[..., :2]), degrees=True)
     table = Rotation.from_euler("ZXY", np.array(angles_degrees[..., 2:]), degrees=True)
     return table_axes @ (table.inv() * head).as_matrix()
+
+
+def down_of(patient_position: str) -> tuple[int, int, int]:
+    """Where the couch is, in LPS."""
+    return _LPS[ORIENTATION_BY_POSITION[patient_position][1]]

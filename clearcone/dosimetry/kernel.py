@@ -29,7 +29,9 @@ _COEFFICIENTS = {
     "b5": (0.4695047, -3.6644336, 10.0039321, -5.1195905, -0.0007387, 0.000236),
 }
 _CM = 10.0
+_TABLE_ROWS, _ROWS_PER_ROOT_MM = 2**15, 1000.0  # by the square root of the depth, so that it is finest at the skin
 _DEEPEST_FITTED_CM = 35.0  # below it the exponent's square term would make the dose rise again
+_SKIN_SHARE, _SKIN_MM = 0.35, 0.7  # the fit gives 40% at the very surface at 6 MV, where about 15% is usual
 _WIDTH_DEPTH_CM = 10.0  # the electrons' width hardly changes with depth
 
 
@@ -37,10 +39,18 @@ class Kernel:
     def __init__(self, tpr_20_10: float) -> None:
         self._of = {name: float(np.polyval(terms[::-1], tpr_20_10)) for name, terms in _COEFFICIENTS.items()}
         self.primary_width_mm = _CM / (self._of["a2"] + self._of["a1"] * _WIDTH_DEPTH_CM)
-        self.primary_reach_mm = -_CM / self._of["A2"]  # how far forward electrons carry their energy
+        self.build_up_mm = -_CM / self._of["A2"]
+        depth_mm = ((torch.arange(_TABLE_ROWS) + 0.5) / _ROWS_PER_ROOT_MM) ** 2
+        skin = 1 - (1 - _SKIN_SHARE) * torch.exp(-depth_mm / _SKIN_MM)
+        self._primaries = {depth_mm.device: self._curve("A", depth_mm) * skin}
 
-    def primary(self, depth_mm: Tensor) -> Tensor:
-        return self._curve("A", depth_mm)
+    def primary(self, depth_mm: Tensor, softening: Tensor | float = 1.0) -> Tensor:
+        """From a table, as it is needed a hundred million times. `softening` scales the depth."""
+        if depth_mm.device not in self._primaries:
+            self._primaries[depth_mm.device] = self._primaries[torch.device("cpu")].to(depth_mm.device)
+        table = self._primaries[depth_mm.device]
+        places = (depth_mm * (softening * _ROWS_PER_ROOT_MM**2)).sqrt_().clamp_(max=len(table) - 1).int()
+        return table.index_select(0, places.ravel()).view_as(depth_mm)
 
     def scatter(self, depth_mm: Tensor) -> Tensor:
         return self._curve("B", depth_mm)

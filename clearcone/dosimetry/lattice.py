@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from clearcone.dosimetry.apertures import overlaps
+from clearcone.dosimetry.spread import tents
 from clearcone.records.geometry import corners_mm
 from clearcone.records.plan import Floats
 
@@ -79,8 +80,7 @@ class Lattice:
         """From a lattice that is this one, scaled."""
         for axis in np.flatnonzero(self.voxel_mm != source.voxel_mm).tolist():
             places = torch.arange(self.size[axis]) * (self.voxel_mm[axis] / source.voxel_mm[axis])
-            shares = (1 - (places[:, None] - torch.arange(source.size[axis])).abs()).clamp(min=0)
-            values = _along(values, axis, shares.to(values))
+            values = _along(values, axis, tents(places, source.size[axis]).to(values))
         return values
 
     def _tilted(self, values: Tensor, source: "Lattice") -> Tensor:

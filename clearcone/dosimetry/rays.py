@@ -126,5 +126,5 @@ class Rays:
 
 def _sampled(planes: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
     """Each plane at its own rows and columns, which count from -1 to 1."""
-    places = torch.view_as_real(torch.complex(columns[:, None, :], rows[:, :, None]))
+    places = torch.view_as_real((columns[:, None, :] + 0j) + 1j * rows[:, :, None])
     return grid_sample(planes[:, None], places, align_corners=True)[:, 0]

@@ -1,4 +1,4 @@
-"""A fluence, spread sideways by the kernel exp(-r / w) / r at a ladder of widths w.
+"""A fluence, spread sideways by the kernel exp(-r / w) / r at any width w.
 
 That kernel is a mixture of Gaussians whose standard deviation is half-normal with the scale w. Gaussians are separable,
 so a blur is two matrix products, from any pixels to any others.
@@ -10,8 +10,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-SIGMAS_MM = 0.4 * 1.7 ** torch.arange(15.0)
-_RUNG = math.log(1.5)
+SIGMAS_MM = 0.4 * 1.75 ** torch.arange(14.0)
 
 
 def mixture(widths_mm: Tensor) -> Tensor:
@@ -27,19 +26,37 @@ def gaussians(edges_mm: Tensor, at_mm: Tensor, sigmas_mm: Tensor) -> Tensor:
     return torch.erf_(reach).diff().mul_(0.5)
 
 
+def tents(places: Tensor, count: int) -> Tensor:
+    """The matrix that interpolates so many values linearly, at places that count them from 0."""
+    return (1 - (places[:, None] - torch.arange(count)).abs()).clamp(min=0)
+
+
 @dataclass(frozen=True)
-class Ladder:
-    """Widths that rise by a constant factor."""
+class Widths:
+    """A range of widths, over which a spread fluence is a polynomial in the width's logarithm.
+
+    Evaluating that takes a third of the time that looking it up in a stack of images would.
+    """
 
     least_mm: float
-    count: int
+    most_mm: float
+    terms: int
 
-    @property
-    def widths_mm(self) -> Tensor:
-        return self.least_mm * torch.exp(_RUNG * torch.arange(self.count))
+    def mixture(self) -> Tensor:
+        """For each power of the polynomial, the share of each of `SIGMAS_MM`. It is exact at Chebyshev's nodes."""
+        nodes = torch.cos((torch.arange(self.terms, dtype=torch.float64) + 0.5) * math.pi / self.terms)
+        widths_mm = self.least_mm * (self.most_mm / self.least_mm) ** ((nodes + 1) / 2)
+        return torch.linalg.solve(torch.vander(nodes, increasing=True), mixture(widths_mm)).float()
 
-    def look_up(self, rungs: Tensor, width_mm: Tensor) -> Tensor:
-        """`rungs` holds an image for each width. The result has one for each image in `width_mm`, which is used up."""
-        place = width_mm.log_().sub_(math.log(self.least_mm)).div_(_RUNG).clamp_(0, self.count - 1.001)
-        below = place.long()
-        return rungs.gather(0, below).lerp_(rungs[1:].gather(0, below), place.frac_())
+    def place(self, width_mm: Tensor) -> Tensor:
+        """From -1 to 1. It uses up its argument."""
+        scale = 2 / math.log(self.most_mm / self.least_mm)
+        return width_mm.clamp_(self.least_mm, self.most_mm).log_().mul_(scale).sub_(1 + scale * math.log(self.least_mm))
+
+
+def polynomial(coefficients: Tensor, places: Tensor) -> Tensor:
+    """An image for each power gives one for each image of places. A fluence is never negative."""
+    values = torch.addcmul(coefficients[-2], coefficients[-1], places)
+    for coefficient in coefficients.unbind()[-3::-1]:
+        torch.addcmul(coefficient, values, places, out=values)
+    return values.clamp_(min=0)

@@ -3,8 +3,11 @@
 import torch
 from torch import Tensor
 
+from clearcone.dosimetry.spread import gaussians, tents
+
 _TRACE = 1e-3  # keeps 0 over 0 at 1, where a ray has met no matter yet
-_FLIGHT_REACHES = 8.0  # in vacuum, what is on its way has left the ray after this many of its reaches in water
+_MOST_EXPONENT = 30.0  # exp is ten times slower where it underflows
+_FLIGHT_REACHES = 4.0  # in vacuum, what is on its way has left the ray after this many of its reaches in water
 
 
 class Depth:
@@ -22,6 +25,25 @@ class Depth:
         return water_mm, depth_mm
 
 
+class Surroundings:
+    """Means over the rays around every few rays, and back from those to all."""
+
+    def __init__(self, rays: Tensor, sigma: float, stride: int) -> None:
+        """`rays` is anything with a value for each, and `sigma` counts them."""
+        self._means, self._returns = [], []
+        for count in rays.shape:
+            kept = torch.arange(0, count + stride - 1, stride)
+            shares = gaussians(torch.arange(count + 1) - 0.5, kept.clamp(max=count - 1), torch.tensor([sigma]))[0]
+            self._means.append((shares / shares.sum(1, keepdim=True)).to(rays))
+            self._returns.append(tents(torch.arange(count) / stride, len(kept)).to(rays))
+
+    def mean(self, values: Tensor) -> Tensor:
+        return self._means[0] @ values @ self._means[1].T
+
+    def for_all(self, means: Tensor) -> Tensor:
+        return self._returns[0] @ (means @ self._returns[1].T)
+
+
 class Stretch:
     """How many times wider than in water a term of the kernel is.
 
@@ -32,16 +54,19 @@ class Stretch:
 
     def __init__(self, step_mm: Tensor, reach_mm: float) -> None:
         self._renewal, self._loss = 1 / reach_mm, 1 / (_FLIGHT_REACHES * reach_mm)
-        self._step_loss, self._kept = step_mm * self._loss, torch.zeros_like(step_mm)
+        self._step_loss = step_mm * self._loss
+        self._kept = self._depth_mm = torch.zeros_like(step_mm)
 
-    def through(self, water_mm: Tensor, depth_mm: Tensor) -> Tensor:
-        renewed = water_mm * self._renewal
+    def through(self, water_mm: Tensor) -> Tensor:
+        depth_mm, renewed = water_mm.cumsum(0).add_(self._depth_mm), water_mm * self._renewal
+        self._depth_mm = depth_mm[-1]
         turnover = renewed + self._step_loss
         kept, stays = renewed.div_(turnover), turnover.neg_().exp_()
         for plane, share in zip(kept.unbind(), stays.unbind(), strict=True):
             self._kept = plane.lerp_(self._kept, share)
         self._kept = self._kept.clone()
         rate = self._renewal + self._loss
+        depth_mm = depth_mm.clamp(max=_MOST_EXPONENT / rate)
         whole = (depth_mm * -self._renewal).exp_().neg_().add_(1 + 2 * _TRACE)
         in_water = (depth_mm * -rate).exp_().mul_(-self._renewal / rate).add_(self._renewal / rate + _TRACE)
         kept.add_(_TRACE)

@@ -6,6 +6,8 @@ from clearcone.errors import Code, InputError
 from clearcone.records.header import Header, Kind
 from clearcone.records.registration import Registration
 
+_SAME_PATIENT_ADVICE = "If they are one patient's, as anonymised scans can be, give --same-patient."
+
 
 class PatientMatch(StrEnum):
     SAME_ID = "same_id"
@@ -34,8 +36,22 @@ def check_pair(cbct: Header, ct: Header, *, same_patient: bool = False) -> Patie
     raise InputError(
         f"The CBCT and the planning CT are of different patients: the {difference} differ.",
         Code.DIFFERENT_PATIENTS,
-        "If they are one patient's, as anonymised scans can be, give --same-patient.",
+        _SAME_PATIENT_ADVICE,
     )
+
+
+def check_plan_fits(scan: Header, plan: Header, *, same_patient: bool = False) -> list[str]:
+    """Refuses a scan of another patient or in another frame of reference. Returns what could not be checked."""
+    if (difference := _difference(scan, plan)) and not same_patient:
+        cause = f"The scan and the plan are of different patients: the {difference} differ."
+        raise InputError(cause, Code.DIFFERENT_PATIENTS, _SAME_PATIENT_ADVICE)
+    frames = {scan.frame_of_reference_uid, plan.frame_of_reference_uid}
+    if len(frames - {""}) > 1:
+        cause = "The scan lies in another frame of reference than the plan, so the beams' place in it is not known."
+        raise InputError(cause, advice="Use `clearcone review`, which places each scan as it was treated.")
+    if scan.modality and "" in frames:
+        return ["The scan or the plan states no frame of reference, so they were taken to share one."]
+    return []
 
 
 def by_role(cbct: Header, ct: Header) -> dict[str, Header]:

@@ -97,7 +97,7 @@ class Beam:
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Plan:
     uid: str
-    sop_class_uid: str = PLAN_CLASS_UID
+    sop_class_uid: str = PLAN_CLASS_UID  # Halcyon and Ethos have a private one
     label: str = ""
     header: Header = field(default_factory=Header)
     structure_set_uid: str = ""

@@ -35,7 +35,9 @@ def read_plan(path: Path | str) -> Plan:
         unknown_count = any(number_in(one, "NumberOfFractionsPlanned") is None for one in _groups_of(file))
         return Plan(
             uid=str(file.SOPInstanceUID),
-            sop_class_uid=ION_PLAN_CLASS_UID if "IonBeamSequence" in file else PLAN_CLASS_UID,
+            sop_class_uid=ION_PLAN_CLASS_UID
+            if "IonBeamSequence" in file
+            else str(file.get("SOPClassUID") or PLAN_CLASS_UID),
             label=str(file.get("RTPlanLabel") or file.get("RTPlanName") or ""),
             header=header,
             structure_set_uid=next(

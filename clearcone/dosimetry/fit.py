@@ -1,0 +1,59 @@
+"""Whether a scan holds what a plan's beams need, and what a dose on it leaves open."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import SimpleITK as sitk
+
+from clearcone.dosimetry.anatomy import Anatomy
+from clearcone.dosimetry.depth import path_mm, sectors
+from clearcone.errors import InputError
+from clearcone.formats.beam_data import BeamEntry, stated_for
+from clearcone.records.geometry import AxialView
+from clearcone.records.plan import Floats, Plan
+
+_FARTHEST_BODY_MM = 250.0  # behind an isocentre in air, as at an extended distance
+_IN_THE_FIELD = 0.2  # of the highest dose
+
+
+def placement_cautions(plan: Plan, body: sitk.Image) -> list[str]:
+    """An isocentre outside the scan is refused, unless every such beam still aims at the patient."""
+    outside = [beam for beam in plan.beams if not _holds(body, beam.isocentre_mm)]
+    if not outside:
+        return []
+    where = f"The isocentre ({', '.join(f'{mm:.0f}' for mm in outside[0].isocentre_mm)} mm) lies outside the scan"
+    for sector in (one for one in sectors(plan) if one.beam in outside):
+        source_mm, beam = sector.sources_mm[0], sector.beam
+        behind_mm = beam.isocentre_mm + (beam.isocentre_mm - source_mm) * _FARTHEST_BODY_MM / beam.source_distance_mm
+        if not np.diff(path_mm(body, source_mm, np.stack([beam.isocentre_mm, behind_mm])))[0] > 1:
+            raise InputError(f"{where}. The scan must lie in the plan's frame of reference, and hold the target.")
+    return [f"{where}, in front of the patient."]
+
+
+def dose_cautions(gray: sitk.Image, anatomy: Anatomy) -> list[str]:
+    view = AxialView(gray)
+    by_slice = view.slice_ranges[1]
+    by_slice = by_slice[by_slice > 0]
+    problems = {
+        "The beams reach the end of the scan, and beyond it counts as vacuum.": by_slice[[0, -1]].max()
+        > _IN_THE_FIELD * by_slice.max(),
+        "The body meets the edge of the scan, and a beam through that cut gives too high a dose.": anatomy.is_cut,
+    }
+    return [text for text, applies in problems.items() if applies]
+
+
+def beam_cautions(plan: Plan, beam_data: Sequence[BeamEntry]) -> list[str]:
+    problems = {
+        "The plan has a bolus, which is a structure and so was left out. `review` includes it.": any(
+            beam.bolus_roi_numbers for beam in plan.beams
+        ),
+        "No site file states the output, so it is taken as 1 cGy/MU at dmax and 100 cm SSD.": any(
+            "cgy_per_mu" not in stated_for(beam, beam_data) for beam in plan.beams
+        ),
+    }
+    return [text for text, applies in problems.items() if applies]
+
+
+def _holds(image: sitk.Image, point_mm: Floats) -> bool:
+    index = np.array(image.TransformPhysicalPointToContinuousIndex(point_mm.tolist()))
+    return bool(((index >= -0.5) & (index <= np.array(image.GetSize()) - 0.5)).all())
