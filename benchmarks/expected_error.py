@@ -1,42 +1,35 @@
 """Checks the map of expected error against the true error, or fits its weights.
 
-    python benchmarks/expected_error.py CACHE [--fit] [--real FOLDER]
+    python -m benchmarks.expected_error CACHE [--fit] [--real FOLDER]
 
 CACHE is a slice cache: its validation patients are scored, and its training patients fitted, on simulated CBCT.
 FOLDER holds real pairs, as for `clearcone commission`.
 """
 
 import argparse
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import torch
 from scipy import optimize, stats
 
+from benchmarks.simulated_cases import simulated_stacks
 from clearcone.progress import silent
 from clearcone.quality.commissioning.cases import find_cases
 from clearcone.records.masks import Mask
 from clearcone.settings import Settings
-from clearcone.simulation.config import SimulationConfig
 from clearcone.synthesis.expected_error import expected_error_hu, signs_of_error
 from clearcone.synthesis.model import load_model
 from clearcone.synthesis.stack import Hu, Stack
 from clearcone.synthesis.translated_cbct import TranslatedCbct
 from clearcone.synthesis.translation import Output, Translation
 from clearcone.training.cache import SliceCache, Split
-from clearcone.training.pairs import simulated_pairs
-from clearcone.units import AIR_HU, HU_PER_ATTENUATION, WORKING_PIXEL_MM
 
-BATCHES, UNRELATED_SLICES_MM, ERROR_BLUR_MM, EVERY_NTH_VOXEL = 6, 50.0, 3.0, 23
+BATCHES, ERROR_BLUR_MM, EVERY_NTH_VOXEL = 6, 3.0, 23
 
 
 def simulated(split: Split) -> tuple[Stack, Hu, Mask]:
-    torch.manual_seed(0)
-    pairs = [simulated_pairs(split.draw(8, torch.device("cpu")), SimulationConfig()) for _ in range(BATCHES)]
-    cbct_hu, ct_hu = (torch.cat(pairs) * HU_PER_ATTENUATION + AIR_HU).numpy().swapaxes(0, 1)
-    cbct = Stack(cbct_hu, (WORKING_PIXEL_MM, WORKING_PIXEL_MM), UNRELATED_SLICES_MM)
-    return cbct, ct_hu, replace(cbct, hu=ct_hu).body
+    cbct, ct = simulated_stacks(split, BATCHES)
+    return cbct, ct.hu, ct.body
 
 
 def report(name: str, cbct: Stack, ct_hu: Hu, mask: Mask, *, fit: bool = False) -> None:

@@ -27,6 +27,11 @@ def simulate_cbct(ct: Tensor, config: ScannerConfig) -> tuple[Tensor, Tensor]:
     return _Scan(ct, config).run()
 
 
+def cut_to_field(ct: Tensor, config: ScannerConfig) -> Tensor:
+    """Each slice within a field of view such as `simulate_cbct` draws, and otherwise as it is."""
+    return ct * _Scan(ct, config).exported()
+
+
 class _Scan:
     def __init__(self, ct: Tensor, config: ScannerConfig) -> None:
         self.ct, self.config = ct, config
@@ -51,8 +56,11 @@ class _Scan:
         error = self.projector.reconstruct(measured - ideal)
         cbct = self._miscalibrate(body + error * (1 - self.metal)).clamp(min=0)
         cbct = torch.where(self.draw.chance(self.config.perfect_chance), self.ct, cbct)
-        exported = self.field & self._not_blanked()
+        exported = self.exported()
         return cbct * exported, self.ct * exported
+
+    def exported(self) -> Tensor:
+        return self.field & self._not_blanked()
 
     def _strength(self, bounds: tuple[float, float], chance: float = 1.0) -> Tensor:
         return self.severity * self.draw.sometimes(chance, bounds)

@@ -47,6 +47,7 @@ class Split:
     def __init__(self, folder: Path, scans: Sequence[CachedScan]) -> None:
         self._folder, self.scans = folder, scans
         self.patients, self.slices = len({scan.patient for scan in scans}), sum(scan.slices for scan in scans)
+        self.weights = torch.tensor([scan.slices for scan in scans]) ** _DEPTH_POWER  # how often each scan is drawn
 
     def draw(self, count: int, device: torch.device) -> Tensor:
         """Random slices, in relative attenuation."""
@@ -57,8 +58,8 @@ class Split:
         return self._draw(count, device, with_pair=True)
 
     def _draw(self, count: int, device: torch.device, *, with_pair: bool) -> Tensor:
-        weights, drawn = torch.tensor([scan.slices for scan in self.scans]) ** _DEPTH_POWER, []
-        for scan in (self.scans[at] for at in torch.multinomial(weights, count, replacement=True).tolist()):
+        drawn = []
+        for scan in (self.scans[at] for at in torch.multinomial(self.weights, count, replacement=True).tolist()):
             number, files = int(torch.randint(scan.slices, ())), [scan.file, *[scan.pair_file] * with_pair]
             parts = [np.load(self._folder / file, mmap_mode="r")[number] for file in files]
             drawn.append(np.concatenate([part.reshape(-1, *part.shape[-2:]) for part in parts]))

@@ -18,6 +18,8 @@ _METADATA_SCHEMA = (
     "https://github.com/Project-MONAI/MONAI-extra-test-data/releases/download/0.8.1/meta_schema_20240725.json"
 )
 _OLDEST_MONAI = "1.6.0"
+PROCESSOR_SECONDS = "training_processor_seconds"  # in the metadata, summed over the runs that led to the weights
+_NOT_DRAWN = ("step", "seconds", "processor_seconds", "validation_input_mae_hu")
 
 _CARD = """# {name}
 
@@ -31,6 +33,7 @@ _CARD = """# {name}
 ## Training
 
 {steps} steps of {batch} slices in {minutes:.0f} minutes on {hardware}, from {start}.
+That took {processor_minutes:.0f} minutes of processor time, and {all_processor_minutes:.0f} with the runs before it.
 `configs/train.json` holds every setting.
 
 {command}![Training curves](curves.png)
@@ -58,6 +61,8 @@ def describe(name: str, state: TrainingState, provenance: Provenance) -> tuple[d
     config, record, processes, start = state.config, state.record, provenance.processes, provenance.start
     modality = config.stages.modality.upper()
     description = f"A {config.network} trained on {modality} by ClearCone."
+    own_seconds = round(record.processor_seconds * processes.size)
+    all_seconds = own_seconds + (start.metadata().get(PROCESSOR_SECONDS, 0) if start else 0)
     card = _CARD.format(
         name=name,
         description=description,
@@ -67,6 +72,8 @@ def describe(name: str, state: TrainingState, provenance: Provenance) -> tuple[d
         steps=record.step,
         batch=config.schedule.batch * processes.size,
         minutes=record.seconds / 60,
+        processor_minutes=own_seconds / 60,
+        all_processor_minutes=all_seconds / 60,
         hardware=f"{processes.size} {processes.device.type.upper()} process(es)",
         start=f"the weights of `{start.folder.name}`" if start else "random weights",
         command=f"    {provenance.command}\n\n" if provenance.command else "",
@@ -78,7 +85,8 @@ def describe(name: str, state: TrainingState, provenance: Provenance) -> tuple[d
         "docs/history.json": json.dumps(record.history, indent=2).encode(),
         "docs/curves.png": _curves(record.history),
     }
-    return _metadata(name, description, modality, record.step, is_field=config.recipe == "shading"), documents
+    metadata = _metadata(name, description, modality, record.step, is_field=config.recipe == "shading")
+    return metadata | {PROCESSOR_SECONDS: all_seconds}, documents
 
 
 def _metadata(name: str, description: str, modality: str, steps: int, *, is_field: bool) -> dict[str, Any]:
@@ -130,7 +138,7 @@ def _figures(history: list[dict[str, float]], *, simulated: bool) -> str:
 
 
 def _curves(history: list[dict[str, float]]) -> bytes:
-    names = [name for name in history[-1] if name not in ("step", "seconds", "validation_input_mae_hu")]
+    names = [name for name in history[-1] if name not in _NOT_DRAWN]
     figure = Figure(figsize=(2.4 * len(names), 2.4), layout="constrained")
     for axes, name in zip(figure.subplots(1, len(names), squeeze=False)[0], names, strict=True):
         rows = [row for row in history if name in row]

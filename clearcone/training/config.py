@@ -36,6 +36,7 @@ class Schedule(Checked):
 class Data(Checked):
     simulate: bool = True  # false guides the model by the CT itself, as the FGDM paper does
     vary_anatomy: bool = False  # without `simulate`: still resize the CT, and give it lesions and gas
+    guide_noise_hu: Range = (0.0, 0.0)  # that FGDM's guide gets, or every edge in a scan's noise is drawn as anatomy
     crop_px: int = 0  # 0 trains on whole slices
     pool_pairs: int = 4096
     first_pairs: int = 192
@@ -49,7 +50,7 @@ class Objective(Checked):
     bone_sum: float = 0.0  # the share by which a slice's bone, summed above 100 HU, is off
     clean: float = 0.0  # extra weight on slices that were right already
     adversarial: float = 0.0
-    critic: Literal["rectified", "plain"] = "rectified"  # only the first sees H_η, as eq. 28 has it
+    critic: Literal["rectified", "plain", "level"] = "rectified"  # only the first sees H_η; the last is for StyleNet
     texture: float = 0.0  # the noise's strength by frequency band, which critics learn only slowly
     twin_share: float = 0.0  # the share of each batch that is run again with inserts
     inserts: float = 0.0  # contrast that a twin's inserts lose
@@ -85,6 +86,9 @@ class StyleObjective(Checked):
     paired: float = 0.0  # the objective on simulated pairs, which holds the anatomy while unpaired losses train
     content_rate_ratio: PositiveFloat = 1.0  # the CBCT content encoder's learning rate over the rest's
     frozen_content: bool = False  # keep the CBCT content encoder as it starts, so that no anatomy can drift
+    matched_anatomy: bool = (
+        False  # draw, pose and cut the CT as for simulated CBCT, or the critics judge by the outline
+    )
     least_tissue_share: float = 0.15
     simulated_centres: dict[str, dict[str, Any]] = Field(default_factory=_simulated_centres)  # changes to the scanner
 

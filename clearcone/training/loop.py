@@ -33,7 +33,7 @@ def fit(
     schedule, record = state.config.schedule, state.record
     torch.manual_seed(hash((schedule.seed, processes.rank, record.step)))  # each process, and a resumed run, draws anew
     torch.backends.cudnn.benchmark = True  # every step has the same shapes
-    began = time.monotonic() - record.seconds
+    began, processor_began = time.monotonic() - record.seconds, time.process_time() - record.processor_seconds
     saved_seconds = record.seconds
     recent: dict[str, list[torch.Tensor]] = defaultdict(list)
 
@@ -42,6 +42,7 @@ def fit(
 
     def validate() -> None:
         row: dict[str, float] = {"step": record.step, "seconds": round(record.seconds)}
+        row["processor_seconds"] = round(record.processor_seconds)
         row |= {name: torch.stack(values).mean().item() for name, values in recent.items()}
         recent.clear()
         state.check_is_finite()
@@ -56,6 +57,7 @@ def fit(
             recent[name].append(value)
         record.step += 1
         record.seconds = processes.agree(time.monotonic() - began)
+        record.processor_seconds = time.process_time() - processor_began
         if int(share_done() * schedule.validations) > int(done * schedule.validations):
             validate()
         if processes.is_leader and record.seconds - saved_seconds >= schedule.checkpoint_seconds:

@@ -32,6 +32,7 @@ _CONFIG = "train.json"
 class Record:
     step: int = 0
     seconds: float = 0.0
+    processor_seconds: float = 0.0  # of one process and all its threads: a busy machine does not lengthen it
     history: list[dict[str, float]] = field(default_factory=list)
 
 

@@ -6,11 +6,13 @@ from itertools import pairwise
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.nn.utils.parametrizations import spectral_norm
 
 from clearcone.translators.filters import blur
 from clearcone.translators.unet import Block, embedding
 
 _TEXTURE_GAIN, _TEXTURE_PX = 50, 1.5  # CT noise is a hundredth of the image's range, and would go unnoticed
+_WINDOW_GAIN = 4  # about -250 to 250 HU
 _LEAK = 0.2
 
 
@@ -35,6 +37,27 @@ class RectifiedCritic(nn.Module):
         for down in self.down:
             features = F.leaky_relu(down(features), _LEAK)
         return self.head(features).float()
+
+
+class LevelCritic(nn.Module):
+    """Judges HU: it is shown soft tissue's window, and no amplified texture, by which it would win and teach nothing.
+
+    Spectral normalisation bounds its pull, so that it cannot tear the anatomy from the cycle loss.
+    """
+
+    def __init__(self, channels: int, widths: Sequence[int] = (16, 24, 32, 48)) -> None:
+        super().__init__()
+        halvings = (nn.Conv2d(fine, coarse, 4, 2, 1) for fine, coarse in pairwise((channels + 1, *widths)))
+        self.down = nn.ModuleList(spectral_norm(layer) for layer in halvings)
+        self.head = spectral_norm(nn.Conv2d(widths[-1], 1, 3, padding=1))
+
+    def forward(self, images: Tensor) -> Tensor:
+        window = torch.tanh(_WINDOW_GAIN * (images[:, :1] - 1))
+        features = torch.cat([images - 1, window], 1).contiguous(memory_format=torch.channels_last)
+        with torch.autocast(images.device.type, enabled=False):  # the norms are estimated in full precision
+            for down in self.down:
+                features = F.leaky_relu(down(features), _LEAK)
+            return self.head(features).float()
 
 
 class PatchDiscriminator(nn.Module):

@@ -11,8 +11,11 @@ import clearcone
 from clearcone.formats.density_csv import parse_density_table
 from clearcone.quality.comparison import metrics
 from clearcone.quality.comparison.thickness import Beams
+from clearcone.quality.evaluation import features
 from clearcone.quality.evaluation.features import frechet_distance, nearest_neighbour_accuracy
+from clearcone.quality.evaluation.run import score_dataset
 from clearcone.records.geometry import AxialView
+from clearcone.settings import Settings
 from clearcone.synthesis.stack import Stack
 
 RANDOM = np.random.default_rng(0)
@@ -108,6 +111,15 @@ def test_evaluate_lists_a_bad_case_resumes_and_shares_cases_out(cbct, ct, tmp_pa
     figures = json.loads((tmp_path / "out" / "evaluation.json").read_text())
     assert figures["models"]["fgdm"]["mae_hu"] < figures["models"]["CBCT"]["mae_hu"]
     assert figures["sweeps"]["fgdm, steps 1"]["source_ssim"] > figures["sweeps"]["fgdm, steps 5"]["source_ssim"]
+
+
+def test_each_slider_setting_gets_an_fid_of_its_own(cbct, ct, tmp_path, monkeypatch):
+    for name, image in (("cbct", cbct), ("ct", ct)):
+        clearcone.write_volume(image[:, :, :2], tmp_path / "cases" / "a" / f"{name}.mha")
+    monkeypatch.setattr(features, "feature_network", lambda: lambda hu: np.diff(hu).std(2))
+    scored = score_dataset(tmp_path / "cases", tmp_path / "out", ["fgdm"], Settings())
+    assert scored.sweeps["fgdm, steps 4"]["fid"] == pytest.approx(scored.models["fgdm"]["fid"], rel=0.01)
+    assert len({row["fid"] for setting, row in scored.sweeps.items() if "steps" in setting}) == 5
 
 
 def test_fid_matches_monai_and_one_nearest_neighbour_tells_sets_apart():

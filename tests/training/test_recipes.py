@@ -20,6 +20,7 @@ CPU = torch.device("cpu")
 RECIPES = {"shading": ShadingRecipe, "fgdm": FGDMRecipe, "stylenet": StyleNetRecipe}
 SMALL = ["network_options.widths=[8,8]", "schedule.batch=3", "data.first_pairs=1", "data.reuse=1000"]
 ON_SMALL_SLICES = ["stages.size_px=64", "style.least_tissue_share=0.1"]
+ON_SCANNED_SLICES = [*ON_SMALL_SLICES, "data.simulate=false", "network_options.widths=[8,8,8]"]
 
 
 @pytest.fixture(scope="module")
@@ -58,10 +59,10 @@ def unreached(loss, module):
         ("fgdm", []),
         ("fgdm-paper", ON_SMALL_SLICES),
         ("stylenet", ["data.simulate=false"]),
-        ("stylenet-paper", ON_SMALL_SLICES),
-        ("stylenet-paper", [*ON_SMALL_SLICES, "style.cycle=0"]),
-        ("stylenet-paper", [*ON_SMALL_SLICES, "style.prototypes=false"]),
-        ("stylenet-paper", [*ON_SMALL_SLICES, "network_options.adain=false"]),
+        ("stylenet-paper", ON_SCANNED_SLICES),
+        ("stylenet-paper", [*ON_SCANNED_SLICES, "style.cycle=0"]),
+        ("stylenet-paper", [*ON_SCANNED_SLICES, "style.prototypes=false"]),
+        ("stylenet-paper", [*ON_SCANNED_SLICES, "network_options.adain=false"]),
     ],
 )
 def test_every_weight_of_network_and_critic_gets_a_gradient(cache, preset, changes):
@@ -119,6 +120,24 @@ def test_the_papers_critic_sees_the_sources_edges(cache):
         return recipe.losses(network, (guide, ct)).critic
 
     assert critics_loss(source) == critics_loss(source) != critics_loss(source.flip(-2))
+
+
+def test_noise_joins_the_papers_guide_in_the_body_and_never_its_target(cache):
+    quiet, noisy = (
+        started(cache, "fgdm-paper", *ON_SMALL_SLICES, "schedule.batch=8", f"data.guide_noise_hu=[{hu},{hu}]")[
+            0
+        ].draw_batch()
+        for hu in (0, 30)
+    )
+    assert torch.equal(*quiet) and torch.equal(noisy[1], quiet[1])
+    noise, ct = noisy[0] - noisy[1], noisy[1]
+    assert max(one[tissue].std() for one, tissue in zip(noise, ct > 0.6, strict=True)) == pytest.approx(0.03, rel=0.25)
+    assert not noise[ct == 0].any()
+
+
+def test_fgdm_refuses_stylenets_critic(cache):
+    with pytest.raises(InputError, match="StyleNet's"):
+        started(cache, "fgdm-paper", 'objective.critic="level"')
 
 
 def test_the_papers_critic_soon_leaves_chance_behind(cache):

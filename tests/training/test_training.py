@@ -10,16 +10,17 @@ from helpers import assigned, image_like, run_command, torchrun, voxels, write_d
 
 import clearcone
 from clearcone import InputError
-from clearcone.config import changes_in, updated
+from clearcone.config import changes_in, updated, write_json
 from clearcone.synthesis.model import load_model
 from clearcone.training.cache import SliceCache
+from clearcone.training.card import PROCESSOR_SECONDS
 from clearcone.training.config import Schedule, TrainingConfig, load_config, preset_names
 from clearcone.training.loop import learning_rate
 from clearcone.training.prepare import write_cache
 from clearcone.training.run import checkpoint_of, train
 from clearcone.training.sources import find_sources
 from clearcone.training.state import TrainingState
-from clearcone.translators.bundles import CARD, Bundle
+from clearcone.translators.bundles import CARD, METADATA, Bundle
 from clearcone.translators.fgdm.networks import PaperFGDM
 
 TINY = ["network_options.widths=[8,8]", "schedule.batch=2", "schedule.validations=1", "schedule.validation_slices=1"]
@@ -89,6 +90,15 @@ def test_init_starts_from_a_models_weights_and_a_time_budget_ends_the_run(cache,
     before, after = (Bundle.find(model).load_network().net.stem.weight for model in ("fgdm-paper", tmp_path / "tuned"))
     torch.testing.assert_close(before, after, atol=2e-3, rtol=0)
     assert history(tmp_path / "tuned")[-1]["step"] == 1
+
+
+def test_processor_time_adds_up_over_runs(cache, tmp_path):
+    config = assigned(load_config("fgdm-paper"), [*QUICK, "stages.size_px=32"])
+    first = train(config, cache, tmp_path / "first")
+    write_json(first.folder / METADATA, first.metadata() | {PROCESSOR_SECONDS: 6000})
+    second = train(config, cache, tmp_path / "second", init=first.folder)
+    assert second.metadata()[PROCESSOR_SECONDS] == 6000 + history(second.folder)[-1]["processor_seconds"]
+    assert "100 with the runs" in (second.folder / CARD).read_text()
 
 
 def test_a_killed_run_resumes(cache, tmp_path):

@@ -132,8 +132,17 @@ def test_in_the_papers_blocks_adain_strips_the_contents_own_level_and_contrast(a
 
 def test_the_papers_decoder_draws_no_checkerboard():
     torch.manual_seed(0)
-    flat = PaperStyleNet().decoder(Content(torch.randn(1, 32, 1, 1).expand(-1, -1, 24, 24)), torch.randn(1, 8))
-    assert flat[..., 32:-32, 32:-32].std() < 1e-4
+    decoder = PaperStyleNet().decoder
+    decoder.head.reset_parameters()  # gives each of a place's four pixels a level of its own
+    flat = decoder(Content(torch.randn(1, 8, 1, 1).expand(-1, -1, 24, 24)), torch.randn(1, 8))
+    assert flat[..., 12:-12, 12:-12].std() < 1e-5
+
+
+def test_the_papers_network_starts_as_sharp_as_its_input():
+    torch.manual_seed(0)
+    bars = 1 + 0.5 * torch.sin(torch.arange(64) * 2 * torch.pi / 6).expand(1, 1, 64, 64)
+    drawn = PaperStyleNet()(bars)
+    assert (drawn - drawn.mean() + 1 - bars).abs().mean() < 0.25 * (bars - 1).abs().mean()
 
 
 def test_slices_with_too_little_tissue_are_left_out(cache):
@@ -143,9 +152,25 @@ def test_slices_with_too_little_tissue_are_left_out(cache):
         recipe.draw_batch()
 
 
-def test_the_papers_unpaired_losses_teach_it_to_draw_the_body(cache, tmp_path):
-    small = ["stages.size_px=32", "style.least_tissue_share=0.1", "data.first_pairs=8", "data.reuse=1000"]
-    config = assigned(load_config("stylenet-paper"), [*small, "schedule.steps=120", "schedule.learning_rate=0.002"])
-    bundle = train(config, cache, tmp_path / "model")
-    first, *_, last = (row for row in json.loads((bundle.folder / "docs/history.json").read_text()) if row["step"])
-    assert all(last[term] < 0.7 * first[term] for term in ("reconstruction", "cycle"))
+def test_the_papers_unpaired_losses_teach_it_to_brighten_a_dark_scanner(ct, tmp_path):
+    hu = voxels(ct)
+    dark = image_like(0.8 * (hu + 1000) - 1000, ct)
+    for name, image in (("a", ct), ("cbct", dark)):
+        clearcone.write_volume(image, tmp_path / "scans" / "north" / f"{name}.nrrd")
+    clearcone.prepare(tmp_path / "scans", tmp_path / "cache", centres=True)
+    small = ["stages.size_px=64", "style.least_tissue_share=0.1", "data.first_pairs=8", "data.reuse=1000"]
+    own_scans = ["data.simulate=false", "style.matched_anatomy=false", "schedule.steps=150"]
+    train(assigned(load_config("stylenet-paper"), [*small, *own_scans]), tmp_path / "cache", tmp_path / "model")
+    before, after = (
+        np.median((voxels(image) - hu)[hu > -200]) for image in (dark, clearcone.translate(dark, tmp_path / "model"))
+    )
+    assert abs(after) < 0.5 * abs(before)
+
+
+@pytest.mark.parametrize("matched", [True, False])
+def test_matched_ct_is_cut_by_a_field_as_simulated_cbct_is(cache, matched):
+    field = ["simulation.scanner.small_field_chance=1", "simulation.scanner.small_field_mm=[100,100]"]
+    changes = [*QUICK, *field, "data.crop_px=0", "style.least_tissue_share=0"]
+    config = assigned(load_config("stylenet"), [*changes, f"style.matched_anatomy={json.dumps(matched)}"])
+    ct = StyleNetRecipe(config, SliceCache.open(cache), torch.device("cpu"), None).draw_batch()[2]
+    assert ((ct > 0).sum((1, 2, 3)) < 80**2).all() == matched

@@ -24,6 +24,8 @@ from clearcone.translators.bundles import WEIGHTS
 
 Record = dict[str, Any]
 
+_RECORD_FORMAT = 2  # scores of another format are made anew
+
 
 @dataclass(frozen=True)
 class Evaluation:
@@ -87,14 +89,20 @@ def _record_file(out: Path, case: Case, model: Model | None, settings: Settings,
     scans = [scan.root / scan.path for scan in (case.scan, case.reference, case.mask) if scan]
     bundles = [model.bundle, model.bundle.shading()] if model else []
     files = [*scans, *(bundle.folder / WEIGHTS for bundle in bundles)]
-    key = (__version__, settings, fid, [(str(file.resolve()), file.stat().st_mtime_ns) for file in files])
+    key = (
+        __version__,
+        _RECORD_FORMAT,
+        settings,
+        fid,
+        [(str(file.resolve()), file.stat().st_mtime_ns) for file in files],
+    )
     return out / "scores" / f"{hashlib.sha256(repr(key).encode()).hexdigest()[:24]}.json"
 
 
 def _summary(records: dict[str, list[Record]], failed: dict[str, str]) -> Evaluation:
     summary = {name: _means(some) | _likeness(some) for name, some in records.items()}
     sweeps = {
-        f"{name}, {setting}": _means([record["sweeps"][setting] for record in some])
+        f"{name}, {setting}": _means([record["sweeps"][setting] for record in some]) | _fid(some, setting, "slab_ct")
         for name, some in records.items()
         for setting in some[0]["sweeps"]
     }
@@ -112,9 +120,18 @@ def _likeness(records: list[Record]) -> dict[str, float]:
     sides = ("result", "ct")
     histograms = (np.sum([record["histograms"][side] for record in records], axis=0) for side in sides)
     figures = {"emd_hu": features.earth_movers_distance_hu(*histograms)}
-    if "features" in records[0]:
-        result, ct = (np.concatenate([record["features"][side] for record in records]) for side in sides)
+    if records[0]["features"]["ct"]:
+        result, ct = (_features(records, side) for side in sides)
         # Alternate slices from each side, or a slice's nearest neighbour would be its own counterpart.
         figures["nearest_neighbour"] = features.nearest_neighbour_accuracy(result[::2], ct[1::2])
-        figures["fid"] = features.frechet_distance(result, ct)
-    return figures
+    return figures | _fid(records, *sides)
+
+
+def _fid(records: list[Record], images: str, reference: str) -> dict[str, float]:
+    if not records[0]["features"][images]:
+        return {}
+    return {"fid": features.frechet_distance(_features(records, images), _features(records, reference))}
+
+
+def _features(records: list[Record], images: str) -> features.Features:
+    return np.concatenate([record["features"][images] for record in records])

@@ -40,14 +40,17 @@ def score(
         name: np.histogram(image[mask].clip(-1000, 1000), HISTOGRAM_EDGES_HU)[0].tolist()
         for name, image in images.items()
     }
-    if describe:
-        shown = (numbers[:: -(-len(numbers) // _FEATURE_SLICES)], *box_around(mask)[1:])
-        record["features"] = {
-            name: describe(np.where(mask[shown], image[shown], np.float32(AIR_HU))).round(4).tolist()
-            for name, image in images.items()
-        }
+    box = box_around(mask)[1:]
+
+    def features(image: Hu, inside: Mask) -> list[list[float]] | None:
+        shown = np.where(inside, image, np.float32(AIR_HU))[:, *box]
+        return describe(shown).round(4).tolist() if describe else None
+
+    some = numbers[:: -(-len(numbers) // _FEATURE_SLICES)]
+    record["features"] = {name: features(image[some], mask[some]) for name, image in images.items()}
     record["sweeps"] = {}
     slab = numbers[max(0, (len(numbers) - _SWEEP_SLICES) // 2) :][:_SWEEP_SLICES].tolist()
+    record["features"]["slab_ct"] = features(ct[slab], mask[slab])
     for name, values in SWEEPS.items():
         if run and model and name in model.setting_names:
             for value in values:
@@ -55,6 +58,7 @@ def score(
                 record["sweeps"][f"{name} {value}"] = _fidelity(
                     swept, cbct.hu[slab], ct[slab], mask[slab], cbct.pixel_mm
                 )
+                record["features"][f"{name} {value}"] = features(swept, mask[slab])
     return record
 
 

@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from clearcone.errors import InputError
 from clearcone.settings import DEFAULTS, describe_settings
 from clearcone.simulation.draws import Draws
 from clearcone.training.recipes.recipe import Losses, Recipe
@@ -17,10 +18,14 @@ from clearcone.translators.fgdm.diffusion import PAPER_SCALE_PER_ATTENUATION, lo
 from clearcone.translators.fgdm.edges import high_pass, magnitude, sobel
 from clearcone.translators.fgdm.networks import SelectiveFGDM
 from clearcone.translators.fgdm.sampler import FGDM
+from clearcone.translators.filters import blur
+from clearcone.translators.texture import matter
 from clearcone.translators.translator import keep_low_band
+from clearcone.units import HU_PER_ATTENUATION
 
 _LAST_STEP_SHARE = 0.4  # it gives the result, and only there is texture visible under the noise
 _INSERTS_UP_TO_STEP = 5
+_NOISY_GUIDE_SHARE, _GUIDE_GRAIN_PX = 0.6, (0.3, 1.2)
 _EDGE_MISMATCH_GAIN = 8.0
 _GRAIN_COST = 0.05  # beside the texture's error, so that grain goes only where a CT's is missed
 
@@ -40,7 +45,18 @@ class FGDMRecipe(Recipe):
         objective = self.config.objective
         if not objective.adversarial:
             return None
+        if objective.critic == "level":
+            raise InputError("That critic is StyleNet's. Set objective.critic=rectified.")
         return RectifiedCritic(4) if objective.critic == "rectified" else PatchDiscriminator(2)
+
+    def draw_batch(self) -> tuple[Tensor, ...]:
+        source, ct = super().draw_batch()
+        if not max(bounds_hu := self.config.data.guide_noise_hu):
+            return source, ct
+        draw = Draws(source)
+        noise = blur(torch.randn_like(source), draw.uniform(_GUIDE_GRAIN_PX))
+        strength = draw.sometimes(_NOISY_GUIDE_SHARE, bounds_hu) / HU_PER_ATTENUATION
+        return source + strength * matter(source) * noise / noise.std((2, 3), keepdim=True), ct
 
     def losses(self, network: nn.Module, batch: Sequence[Tensor]) -> Losses:
         assert isinstance(network, FGDM)

@@ -1,6 +1,6 @@
 """MSDG-StyleNet learns from unpaired slices of several centres, by the paper's eq. 7."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -11,14 +11,16 @@ from torch import Tensor, nn
 from clearcone.config import updated
 from clearcone.errors import InputError
 from clearcone.settings import DEFAULTS
+from clearcone.simulation.anatomy import vary_anatomy
 from clearcone.simulation.draws import Draws
+from clearcone.simulation.scanner import cut_to_field
 from clearcone.training.cache import SliceCache, Split
 from clearcone.training.config import TrainingConfig
 from clearcone.training.pairs import MakePairs, PairPool, augmented, on_model_grid, simulated_pairs
 from clearcone.training.recipes.recipe import Losses, Recipe
 from clearcone.training.recipes.terms import Twins, error_terms, noise_levels, without_low_band
 from clearcone.translators.bundles import Bundle
-from clearcone.translators.discriminator import PatchDiscriminator, RectifiedCritic
+from clearcone.translators.discriminator import LevelCritic, PatchDiscriminator, RectifiedCritic
 from clearcone.translators.stylenet.generator import Content, Modality, StyleTranslator
 from clearcone.translators.stylenet.parts import AnatomyEncoder
 from clearcone.translators.texture import flat_tissue
@@ -26,7 +28,11 @@ from clearcone.translators.translator import keep_low_band
 from clearcone.units import TISSUE_FROM_ATTENUATION
 
 _MOST_REDRAWS = 200
-_CRITIC_WIDTHS = (12, 24, 32, 48)
+_CRITICS: dict[str, Callable[[int], nn.Module]] = {
+    "rectified": partial(RectifiedCritic, widths=(12, 24, 32, 48)),
+    "level": LevelCritic,
+    "plain": PatchDiscriminator,
+}
 _OWN_CODE_SHARE, _MODALITY_SHARE = 0.4, 0.1  # the rest of the translations aim at a centre's prototype
 
 
@@ -55,16 +61,20 @@ class StyleNetRecipe(Recipe):
             name: PairPool(make, config.data).draw for name, make in makers.items()
         }
         self._ct_sources: dict[str, MakePairs] = {
-            name: partial(self._clean, split) for name, split in cache.ct_centres.items()
+            name: PairPool(partial(self._matched, split), config.data).draw
+            if config.style.matched_anatomy
+            else partial(self._clean, split)
+            for name, split in cache.ct_centres.items()
         }
+        weights = torch.stack([split.weights.sum() for split in cache.ct_centres.values()])
+        self._ct_odds = weights if config.style.matched_anatomy else torch.ones_like(weights)
 
     def network_options(self) -> dict[str, Any]:
         centres = {"ct_centres": list(self._ct_sources), "cbct_centres": list(self._cbct_sources)}
         return super().network_options() | centres
 
     def make_critic(self) -> nn.Module:
-        is_rectified = self.config.objective.critic == "rectified"
-        make = partial(RectifiedCritic, widths=_CRITIC_WIDTHS) if is_rectified else PatchDiscriminator
+        make = _CRITICS[self.config.objective.critic]
         return nn.ModuleDict({"cbct": make(1), "ct": make(1)})
 
     def adapt(self, network: nn.Module, *, is_trained: bool) -> None:
@@ -104,8 +114,11 @@ class StyleNetRecipe(Recipe):
     def draw_batch(self) -> tuple[Tensor, ...]:
         """CBCT slices and their centres, then unrelated CT slices and theirs, then any simulated pairs."""
         batch = []
-        for sources in (self._cbct_sources, self._ct_sources):
-            centres, draws = torch.randint(len(sources), (self.config.schedule.batch,)), list(sources.values())
+        for sources, odds in (
+            (self._cbct_sources, torch.ones(len(self._cbct_sources))),
+            (self._ct_sources, self._ct_odds),
+        ):
+            centres, draws = torch.multinomial(odds, self.config.schedule.batch, True), list(sources.values())
             batch += [torch.cat([self._with_enough_tissue(draws[centre]) for centre in centres.tolist()]), centres]
         return (*batch, *(super().draw_batch() if self.config.style.paired and self.config.data.simulate else ()))
 
@@ -152,6 +165,11 @@ class StyleNetRecipe(Recipe):
 
     def _clean(self, split: Split, count: int) -> Tensor:
         return on_model_grid(split.draw(count, self.device).repeat(1, 2, 1, 1), self.config.stages)
+
+    def _matched(self, split: Split, count: int) -> Tensor:
+        simulation = self.config.simulation
+        ct = cut_to_field(vary_anatomy(split.draw(count, self.device), simulation.anatomy), simulation.scanner)
+        return on_model_grid(ct.repeat(1, 2, 1, 1), self.config.stages)
 
     def _scanned(self, split: Split, count: int) -> Tensor:
         return self.as_the_model_sees(split.draw(count, self.device).repeat(1, 2, 1, 1))
