@@ -12,21 +12,25 @@ os.environ.setdefault("GOMP_SPINCOUNT", "3000")
 _NAMES_BY_MODULE = {
     "errors": ("Code", "InputError"),
     "formats.dicom.plan": ("read_plan",),
-    "formats.reading": ("read_scan", "read_volume"),
+    "formats.dicom.course": ("read_course",),
+    "formats.reading": ("read_labels", "read_scan", "read_volume"),
     "formats.site": ("Site", "read_site"),
     "formats.writing": ("write_volume",),
     "operations.commission": ("commission",),
     "operations.compare": ("Comparison", "compare"),
     "operations.demo": ("demo",),
     "operations.dose": ("Calculation", "dose"),
+    "operations.demo_course": ("demo_course",),
     "operations.evaluate": ("evaluate",),
     "operations.export": ("Export", "export"),
     "operations.inspect": ("Inspection", "inspect"),
     "operations.prepare": ("add_centre", "prepare"),
     "operations.register": ("Alignment", "register"),
+    "operations.review": ("Review", "review"),
     "operations.train": ("train",),
     "operations.translate": ("translate",),
     "operations.tune": ("Tuning", "tune"),
+    "records.course": ("Course",),
     "records.header": ("Header", "Kind"),
     "records.registration": ("Registration",),
     "records.scan": ("Scan",),
@@ -40,7 +44,9 @@ __all__ = sorted(_MODULE_OF)
 if TYPE_CHECKING:
     from clearcone.errors import Code as Code
     from clearcone.errors import InputError as InputError
+    from clearcone.formats.dicom.course import read_course as read_course
     from clearcone.formats.dicom.plan import read_plan as read_plan
+    from clearcone.formats.reading import read_labels as read_labels
     from clearcone.formats.reading import read_scan as read_scan
     from clearcone.formats.reading import read_volume as read_volume
     from clearcone.formats.site import Site as Site
@@ -50,6 +56,7 @@ if TYPE_CHECKING:
     from clearcone.operations.compare import Comparison as Comparison
     from clearcone.operations.compare import compare as compare
     from clearcone.operations.demo import demo as demo
+    from clearcone.operations.demo_course import demo_course as demo_course
     from clearcone.operations.dose import Calculation as Calculation
     from clearcone.operations.dose import dose as dose
     from clearcone.operations.evaluate import evaluate as evaluate
@@ -61,10 +68,13 @@ if TYPE_CHECKING:
     from clearcone.operations.prepare import prepare as prepare
     from clearcone.operations.register import Alignment as Alignment
     from clearcone.operations.register import register as register
+    from clearcone.operations.review import Review as Review
+    from clearcone.operations.review import review as review
     from clearcone.operations.train import train as train
     from clearcone.operations.translate import translate as translate
     from clearcone.operations.tune import Tuning as Tuning
     from clearcone.operations.tune import tune as tune
+    from clearcone.records.course import Course as Course
     from clearcone.records.header import Header as Header
     from clearcone.records.header import Kind as Kind
     from clearcone.records.registration import Registration as Registration

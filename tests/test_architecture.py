@@ -17,6 +17,7 @@ LAYERS = [
     ("registration", "simulation", "dosimetry"),
     ("synthesis",),
     ("quality", "training"),
+    ("course",),
     ("reports",),
     ("operations",),
     ("cli", "server"),

@@ -7,6 +7,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
+import courses
 import numpy as np
 import pytest
 import SimpleITK as sitk
@@ -21,6 +22,8 @@ MANUAL = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 SHORT_TRAINING = "--steps 1 --set data.first_pairs=1 --set schedule.validation_slices=1 --set schedule.batch=2"
 SHORTCUTS = {
     "train": SHORT_TRAINING,
+    "review": "--model shading",
+    "translate": "--registration none",
     "compare": "--registration none",
     "commission": "--no-sweep",
     "evaluate": "--no-fid",
@@ -54,6 +57,8 @@ def examples(tmp_path_factory, cbct, ct):
             clearcone.write_volume(image, folder / f"{name}.nii.gz")
     for image, name in ((cbct, "cbct"), (cbct, "dicom-folder"), (ct, "planning-ct")):
         write_dicom(image, folder / name, PatientPosition="HFS")
+    export = courses.planned(folder / "course")
+    export.add_fraction(courses.cbct()[:, :, 7:17], courses.shift(0, 0, 0))
     (folder / "scanner.csv").write_text("HU,density\n-1000,0\n0,1\n1500,1.9\n")
     [site] = re.findall(r"```toml\n(.*?)```", (ROOT / "docs/site.md").read_text(encoding="utf-8"), re.DOTALL)
     (folder / "site.toml").write_text(site)

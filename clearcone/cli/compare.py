@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import clearcone
-from clearcone.cli.display import progress_bar, write_and_list
+from clearcone.cli.display import progress_bar, quiet_libraries, write_and_list
 from clearcone.cli.options import (
     MISSED_TOLERANCE_STATUS,
     CheckOption,
@@ -16,7 +16,6 @@ from clearcone.cli.options import (
     ScanOptions,
     SettingOptions,
     SiteOption,
-    read,
 )
 from clearcone.config import changes_in
 from clearcone.files import check_is_new
@@ -38,11 +37,12 @@ def compare(
     """Report how right the synthetic CT is, against the planning CT."""
     check_is_new(out)
     scans, options = (scan.read(), planning.read(ct)), scan.keywords(chosen) | planning.keywords()
-    label_map = read(labels).image if labels else None
+    with quiet_libraries():
+        structures = clearcone.read_labels(labels) if labels else None
     with progress_bar("Comparing") as progress:
         comparison = clearcone.compare(
             *scans,
-            labels=label_map,
+            labels=structures,
             point_mm=point,
             site=site,
             density_table=density_table,
@@ -55,14 +55,14 @@ def compare(
     typer.echo(f"Mean absolute error: CBCT {before_hu:.1f} HU, sCT {after_hu:.1f} HU")
     sections: dict[str, Sequence[object]] = {
         "Is the synthetic CT right?": comparison.sct_verdict,
-        "Has the patient changed?": comparison.change_verdict,
+        "Has the patient changed? A missed limit means yes.": comparison.change_verdict,
         "Findings": comparison.findings or ["Nothing stands out."],
     }
     for heading, lines in sections.items():
         typer.echo("\n".join(map(str, ["", heading, *lines])))
     if outside := comparison.structures_not_compared:
         typer.echo(f"These structures lie outside the compared region: {', '.join(outside)}.")
-    typer.echo(f"\n{'Within' if comparison.passed else 'Outside'} tolerance.")
+    typer.echo(f"\n{comparison.conclusion}")
     write_and_list(comparison, out)
     if check and not comparison.passed:
         raise typer.Exit(MISSED_TOLERANCE_STATUS)

@@ -6,6 +6,7 @@ import typer
 import clearcone
 from clearcone.cli.display import progress_bar, write_and_list
 from clearcone.cli.options import (
+    AnchorOption,
     OutOption,
     PlanningOptions,
     ScanOptions,
@@ -23,6 +24,7 @@ def export(
     chosen: SettingOptions,
     out: OutOption = Path("export"),
     fill_from: Annotated[Path | None, typer.Option(help="The planning CT, for what the CBCT did not see.")] = None,
+    anchor: AnchorOption = None,
     tags: TagsOption = None,
     site: SiteOption = None,
     square_grid: Annotated[
@@ -34,6 +36,8 @@ def export(
     check_is_new(out)
     scans = scan.read(), planning.read(fill_from) if fill_from else None
     options = scan.keywords(chosen) | planning.keywords()
+    if anchor:
+        options["anchor"] = scans[1] if anchor == fill_from else planning.read(anchor)
     with progress_bar("Exporting") as progress:
         exported = clearcone.export(
             *scans, identity=attributes_in(tags), site=site, square_grid=square_grid, progress=progress, **options

@@ -19,6 +19,7 @@ from clearcone.cli import (
     inspect,
     prepare,
     register,
+    review,
     serve,
     train,
     translate,
@@ -35,7 +36,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (
-    *(demo.demo, translate.translate),
+    *(demo.demo, review.review, translate.translate),
     *(inspect.inspect, register.register, compare.compare, tune.tune, export.export),
     dose.dose,
     *(serve.serve, commission.commission, evaluate.evaluate),

@@ -42,8 +42,17 @@ DeviceOption = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")]
 TagsOption = Annotated[list[str] | None, typer.Option("--tag", help="A DICOM attribute to state, as in PatientID=123.")]
 CtArgument = Annotated[Path, typer.Argument(help="The planning CT, in any of those forms.")]
 OutOption = Annotated[Path, typer.Option(help="A new folder for the results.")]
-LabelsOption = Annotated[Path | None, typer.Option(help="A label map or a .seg.nrrd, drawn on the planning CT.")]
+LabelsOption = Annotated[
+    Path | None, typer.Option(help="An RTSTRUCT, label map or .seg.nrrd, drawn on the planning CT.")
+]
 SiteOption = Annotated[Path | None, typer.Option(envvar="CLEARCONE_SITE", help="Your clinic's site file.")]
+HuOffsetOption = Annotated[float | None, typer.Option(help="What was added to the CBCT's HU when it was stored.")]
+CtSeriesOption = Annotated[str | None, typer.Option(help="The planning CT's DICOM series, by number or UID.")]
+CtHuOffsetOption = Annotated[float | None, typer.Option(help="What was added to the planning CT's HU.")]
+SamePatientOption = Annotated[
+    bool, typer.Option("--same-patient", help="The scans are one patient's, although their IDs differ.")
+]
+AnchorOption = Annotated[Path | None, typer.Option(help="The planning CT, whose HU the result is to have.")]
 CheckOption = Annotated[
     bool, typer.Option("--check", help=f"Exit with status {MISSED_TOLERANCE_STATUS} if a figure misses its limit.")
 ]
@@ -64,7 +73,7 @@ class ScanOptions:
 
     cbct: Annotated[Path, typer.Argument(help="A NIfTI, NRRD or MetaImage file, or a DICOM folder.")]
     model: ModelOption = None
-    hu_offset: Annotated[float | None, typer.Option(help="What was added to the CBCT's HU when it was stored.")] = None
+    hu_offset: HuOffsetOption = None
     series: Annotated[str | None, typer.Option(help="The CBCT's DICOM series, by number or UID.")] = None
     device: DeviceOption = "auto"
 
@@ -74,9 +83,7 @@ class ScanOptions:
     def keywords(self, chosen: "SettingOptions | None" = None) -> Any:
         """For the library's operations."""
         options: TranslationOptions = {"model": self.model, "hu_offset": self.hu_offset, "device": self.device}
-        if not chosen:
-            return options
-        return {**options, **vars(chosen), "style_from": read(chosen.style_from) if chosen.style_from else None}
+        return {**options, **chosen.keywords()} if chosen else options
 
 
 @dataclass(frozen=True)
@@ -89,6 +96,9 @@ class SettingOptions:
     seed: Annotated[int | None, _setting("seed")] = None
     shading: ShadingOption = None
 
+    def keywords(self) -> Any:
+        return vars(self) | {"style_from": read(self.style_from) if self.style_from else None}
+
 
 @dataclass(frozen=True)
 class PlanningOptions:
@@ -100,11 +110,9 @@ class PlanningOptions:
     transform: Annotated[Path | None, typer.Option(help="An earlier run's transform.h5, in place of registering.")] = (
         None
     )
-    ct_series: Annotated[str | None, typer.Option(help="The planning CT's DICOM series, by number or UID.")] = None
-    ct_hu_offset: Annotated[float | None, typer.Option(help="What was added to the planning CT's HU.")] = None
-    same_patient: Annotated[
-        bool, typer.Option("--same-patient", help="The scans are one patient's, although their IDs differ.")
-    ] = False
+    ct_series: CtSeriesOption = None
+    ct_hu_offset: CtHuOffsetOption = None
+    same_patient: SamePatientOption = False
 
     def read(self, ct: Path) -> "clearcone.Scan":
         expect_registration(self.transform or self.registration)

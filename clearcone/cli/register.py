@@ -3,14 +3,13 @@ from pathlib import Path
 import typer
 
 import clearcone
-from clearcone.cli.display import progress_bar, write_and_list
+from clearcone.cli.display import progress_bar, quiet_libraries, write_and_list
 from clearcone.cli.options import (
     CtArgument,
     LabelsOption,
     OutOption,
     PlanningOptions,
     ScanOptions,
-    read,
 )
 from clearcone.files import check_is_new
 
@@ -25,9 +24,10 @@ def register(
     """Register the planning CT to the synthetic CT."""
     check_is_new(out)
     scans, options = (scan.read(), planning.read(ct)), scan.keywords() | planning.keywords()
-    label_map = read(labels).image if labels else None
+    with quiet_libraries():
+        structures = clearcone.read_labels(labels) if labels else None
     with progress_bar("Registering") as progress:
-        alignment = clearcone.register(*scans, labels=label_map, progress=progress, **options)
+        alignment = clearcone.register(*scans, labels=structures, progress=progress, **options)
     typer.echo(alignment.patient_match.sentence)
     for name, value in alignment.registration.figures.items():
         typer.echo(f"{name}: {value}")

@@ -6,6 +6,8 @@ import typer
 import clearcone
 from clearcone.cli.display import progress_bar
 from clearcone.cli.options import (
+    AnchorOption,
+    PlanningOptions,
     ScanOptions,
     SettingOptions,
     SiteOption,
@@ -19,18 +21,22 @@ def translate(
     scan: ScanOptions,
     output: Annotated[Path, typer.Argument(help="A .nii.gz, .nii, .nrrd or .mha file, or a new folder for DICOM.")],
     chosen: SettingOptions,
+    planning: PlanningOptions,
+    anchor: AnchorOption = None,
     tags: TagsOption = None,
     site: SiteOption = None,
 ) -> None:
     """Turn a CBCT into a synthetic CT."""
     from clearcone.formats.writing import check_output
 
-    inputs = [path for path in (scan.cbct, chosen.style_from) if path and path.exists()]
+    inputs = [path for path in (scan.cbct, chosen.style_from, anchor) if path and path.exists()]
     if output.exists() and any(map(output.samefile, inputs)):
         raise InputError("The output would overwrite the input. Name another.", Code.OUTPUT_EXISTS)
     check_output(output)
     # Only then is torch loaded, which a bad file need not wait for.
     cbct, options, clinic = scan.read(), scan.keywords(chosen), clearcone.Site.of(site)
+    if anchor:
+        options |= planning.keywords() | {"anchor": planning.read(anchor)}
     with progress_bar("Translating") as progress:
         sct = clearcone.translate(cbct, progress=progress, **options)
     clearcone.write_volume(sct, output, attributes_in(tags), site=clinic)

@@ -8,6 +8,7 @@ from clearcone.errors import Code, InputError
 from clearcone.files import utf8_name
 from clearcone.formats.nifti import read_nifti
 from clearcone.formats.suffixes import IMAGE_IO_BY_SUFFIX, image_suffix
+from clearcone.records.contours import StructureSet
 from clearcone.records.geometry import check_shape
 from clearcone.records.header import Kind
 from clearcone.records.scan import Scan
@@ -34,6 +35,16 @@ def read_scan(path: Path | str, series: str | None = None, *, role: Kind | None 
 
         return read_series(choose_series(path, series, role))
     return Scan(_read_image_file(path, suffix))
+
+
+def read_labels(path: Path | str) -> StructureSet | sitk.Image:
+    """Read an RTSTRUCT, a label map or a .seg.nrrd."""
+    if not image_suffix(path := Path(path)):
+        from clearcone.formats.dicom.structure_set import is_structure_set, read_structure_set
+
+        if is_structure_set(path):
+            return read_structure_set(path)
+    return read_scan(path).image
 
 
 def _read_image_file(path: Path, suffix: str) -> sitk.Image:

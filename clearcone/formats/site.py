@@ -10,6 +10,7 @@ from clearcone.config import Checked, parsed
 from clearcone.errors import Code, InputError
 from clearcone.formats.beam_data import BeamData
 from clearcone.formats.density_csv import read_density_table
+from clearcone.formats.review_criteria import ReviewCriteria
 from clearcone.records.density_table import DEFAULT_TABLE, DensityTable
 from clearcone.records.registration import MOST_UNCERTAINTY_MM
 
@@ -68,6 +69,8 @@ class ExportChoices(Checked):
 
 class Site(Checked):
     density_table: DensityTable = DEFAULT_TABLE
+    stopping_power_table: DensityTable | None = None  # for ion plans
+    review: ReviewCriteria = ReviewCriteria()
     tolerances: Tolerances = Tolerances()
     equipment: Equipment = Equipment()
     export: ExportChoices = ExportChoices()
@@ -93,8 +96,8 @@ def read_site(path: Path | str) -> Site:
 def _site_of(values: dict[str, Any], folder: Path) -> Site:
     if (version := values.pop("format", FORMAT_VERSION)) != FORMAT_VERSION:
         raise InputError(f"it has format = {version!r}. This release reads format = {FORMAT_VERSION} only.")
-    if "density_table" in values:
-        if not isinstance(name := values["density_table"], str):
-            raise InputError('density_table must name a CSV file, as in density_table = "scanner.csv".')
-        values["density_table"] = read_density_table(folder / name)
+    for table in {"density_table", "stopping_power_table"} & values.keys():
+        if not isinstance(name := values[table], str):
+            raise InputError(f'{table} must name a CSV file, as in {table} = "scanner.csv".')
+        values[table] = read_density_table(folder / name)
     return parsed(Site, values)

@@ -45,7 +45,8 @@ class Commissioning:
     def write(self, folder: Path | str) -> None:
         """Write the report into a folder that holds none yet."""
         check_holds_no_report(folder := Path(folder))
-        page = render("commissioning.html", result=self.checked)
+        facts = {"Model": self.checked.model, "Scans": len(self.checked.scans)}
+        page = render("commissioning.html", facts=facts, result=self.checked)
         write_json(folder / "commission.json", self.figures)
         with atomic(folder / PAGE) as draft:
             draft.write_text(page, encoding="utf-8")

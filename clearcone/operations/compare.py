@@ -6,15 +6,14 @@ from pathlib import Path
 from typing import Any, Unpack
 
 import numpy as np
-import SimpleITK as sitk
 from numpy.typing import NDArray
 
 from clearcone.config import updated, write_json
 from clearcone.formats.density_csv import read_density_table
 from clearcone.formats.site import Site
 from clearcone.formats.writing import write_volume
-from clearcone.operations.inputs import Cbct, RegistrationChoice, paired
-from clearcone.operations.options import PlanningOptions, ScanOrImage
+from clearcone.operations.inputs import Cbct, Labels, paired, structures_on
+from clearcone.operations.options import PlanningOptions, RegistrationChoice, ScanOrImage
 from clearcone.operations.register import Alignment
 from clearcone.operations.result import Figures, Result
 from clearcone.progress import Progress, part_of, silent
@@ -26,7 +25,6 @@ from clearcone.quality.measure import Measure
 from clearcone.records.density_table import DensityTable
 from clearcone.records.registration import Method
 from clearcone.records.scan import Scan
-from clearcone.records.structures import Structures
 from clearcone.reports.comparison import comparison_page
 from clearcone.synthesis.findings import Finding, find, registration_findings
 
@@ -54,6 +52,15 @@ class Comparison(Result):
         return all(measure.passed for measure in self.verdict)
 
     @property
+    def conclusion(self) -> str:
+        causes = {
+            "the synthetic CT differs from the CT": self.sct_verdict,
+            "the patient has changed or is not aligned surely": self.change_verdict,
+        }
+        missed = [cause for cause, measures in causes.items() if not all(one.passed for one in measures)]
+        return f"Outside tolerance: {', and '.join(missed)}." if missed else "Within tolerance."
+
+    @property
     def cbct_scores(self) -> Scores:
         return self._scored.scores["cbct"]
 
@@ -71,6 +78,7 @@ class Comparison(Result):
     def figures(self) -> Figures:
         return {name: asdict(scores) for name, scores in self._scored.scores.items()} | {
             "passed": self.passed,
+            "conclusion": self.conclusion,
             "verdict": [measure.figures for measure in self.verdict],
             "change": asdict(self.change),
             "findings": [str(finding) for finding in self.findings],
@@ -91,7 +99,7 @@ class Comparison(Result):
         scored, figures = self._scored, self.figures
         self.alignment._write_files(folder)
         write_json(folder / "metrics.json", figures)
-        page = comparison_page(scored, self.sct_verdict, self.change_verdict, figures)
+        page = comparison_page(scored, self.sct.header, self.sct_verdict, self.change_verdict, figures)
         (folder / "report.html").write_text(page, "utf-8")
         write_volume(self.sct, folder / "sct.nii.gz")
         arrays: dict[str, NDArray[Any]] = {
@@ -109,7 +117,7 @@ def compare(
     *,
     registration: RegistrationChoice = Method.DEFORMABLE,
     same_patient: bool = False,
-    labels: Structures | sitk.Image | None = None,
+    labels: Labels | None = None,
     point_mm: Sequence[float] | None = None,
     site: Site | Path | str | None = None,
     density_table: DensityTable | Path | str | None = None,
@@ -124,7 +132,7 @@ def compare(
     site = Site.of(site)
     limits = updated(site.tolerances, tolerances or {})
     table = read_density_table(Path(density_table)) if isinstance(density_table, str | Path) else density_table
-    structures = None if labels is None else Structures.of(labels)
+    structures = structures_on(labels, cbct, ct, same_patient)
     pair = paired(cbct, ct, registration, same_patient, options, part_of(progress, 0, 0.6))
     alignment = Alignment.of(pair, structures)
     sct = pair.cbct.sct(pair.settings, part_of(progress, 0.6, 0.7))
@@ -141,9 +149,7 @@ def compare(
     )
     derivation = pair.cbct.translation.derivation(pair.settings).description
     scan = pair.cbct.as_scan(sct, pair.settings)
-    findings = [*registration_findings(alignment.registration), *find(pair.cbct, sct)]
-    if scored.change.skin_mm is None:
-        findings.insert(0, Finding("skin", "The CBCT shows too little skin to tell whether the outline has changed."))
+    findings = [*scored.change.findings, *registration_findings(alignment.registration), *find(pair.cbct, sct)]
     return Comparison(
         scan, derivation, scored.verdict(limits), scored.change.verdict(limits), findings, alignment, scored
     )

@@ -14,7 +14,7 @@ from clearcone.records.body import body_mask
 from clearcone.records.masks import bounding_box
 from clearcone.records.pictures import SliceRow
 from clearcone.reports.pictures import png
-from clearcone.simulation.phantom import scanned_torso
+from clearcone.simulation.phantom import draw_torso, scanned
 from clearcone.units import AIR_HU, HU_PER_ATTENUATION, WORKING_PIXEL_MM
 
 _SLICES, _SLICE_MM = 24, 6.0
@@ -35,16 +35,16 @@ class Demo:
             draft.write_bytes(png(self.picture))
 
 
+def phantom_image(attenuation: Tensor, slice_mm: float) -> sitk.Image:
+    image = sitk.GetImageFromArray((attenuation[:, 0] * HU_PER_ATTENUATION + AIR_HU).round().short().numpy())
+    image.SetSpacing((WORKING_PIXEL_MM, WORKING_PIXEL_MM, slice_mm))
+    return image
+
+
 def simulated_scans(slices: int, slice_mm: float, seed: int = 0) -> tuple[sitk.Image, sitk.Image]:
     """The phantom's CBCT and CT."""
-
-    def as_image(attenuation: Tensor) -> sitk.Image:
-        image = sitk.GetImageFromArray((attenuation[:, 0] * HU_PER_ATTENUATION + AIR_HU).round().short().numpy())
-        image.SetSpacing((WORKING_PIXEL_MM, WORKING_PIXEL_MM, slice_mm))
-        return image
-
-    cbct, ct = scanned_torso(slices, slice_mm, seed)
-    return as_image(cbct), as_image(ct)
+    cbct, ct = scanned(draw_torso(slices, slice_mm), seed)
+    return phantom_image(cbct, slice_mm), phantom_image(ct, slice_mm)
 
 
 def demo(device: str = "auto") -> Demo:

@@ -12,17 +12,16 @@ from clearcone.formats.dicom.identity import KEPT_KEYWORDS, check_stated, restat
 from clearcone.formats.dicom.writing import cautions
 from clearcone.formats.site import Site
 from clearcone.formats.writing import write_volume
-from clearcone.operations.inputs import Cbct, Pair, RegistrationChoice, paired, translated
-from clearcone.operations.options import PlanningOptions, ScanOrImage
+from clearcone.operations.inputs import Cbct, Pair, anchored_sct, paired, translated
+from clearcone.operations.options import PlanningOptions, RegistrationChoice, ScanOrImage
 from clearcone.operations.result import Figures, Result
 from clearcone.progress import Progress, part_of, silent
 from clearcone.records.geometry import as_volume
-from clearcone.records.pairing import PatientMatch
 from clearcone.records.registration import Method
 from clearcone.records.scan import Derivation, Scan
 from clearcone.registration.resampling import on_square_axial_grid
 from clearcone.synthesis.fill import fill
-from clearcone.synthesis.findings import Finding, coverage_findings, registration_findings, value_findings
+from clearcone.synthesis.findings import Finding, coverage_findings, value_findings
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +47,7 @@ class Export(Result):
 
     def _write_files(self, folder: Path) -> None:
         write_volume(self.sct, folder / "sct.nii.gz")
+        (folder / "notes.txt").write_text("".join(f"{note}\n" for note in self.notes), "utf-8")
         with warnings.catch_warnings(action="ignore"):  # they are in `notes`
             write_volume(self.series, folder / "dicom")
         if self.origin is not None:
@@ -58,6 +58,7 @@ def export(
     cbct: Cbct,
     fill_from: ScanOrImage | None = None,
     *,
+    anchor: ScanOrImage | None = None,
     registration: RegistrationChoice = Method.DEFORMABLE,
     same_patient: bool = False,
     identity: Mapping[str, str] | None = None,
@@ -68,31 +69,33 @@ def export(
 ) -> Export:
     """Make a DICOM series of the synthetic CT, with what the CBCT did not see filled from a planning CT if given.
 
-    `identity` states DICOM attributes by keyword. It and `square_grid` go over the site's.
+    `anchor` is a planning CT whose HU it is to have. `identity` states DICOM attributes by keyword.
+    It and `square_grid` go over the site's.
     """
     site = Site.of(site)
     check_stated(stated := site.equipment.attributes | dict(identity or {}))
-    if fill_from is None:
-        cbct, settings = translated(cbct, options, part_of(progress, 0, 0.3))
-        stack = cbct.sct(settings, part_of(progress, 0.3, 0.9))
-        sct, origin, findings = cbct.as_scan(stack, settings), None, coverage_findings(cbct)
-    else:
-        pair = paired(cbct, fill_from, registration, same_patient, options, part_of(progress, 0, 0.6))
-        cbct, stack = pair.cbct, pair.cbct.sct(pair.settings, part_of(progress, 0.6, 0.8))
-        filled = fill(cbct, stack, pair.ct)
-        sct, origin = cbct.source.derived(filled.image, _filled_derivation(pair)), filled.origin
-        findings = [*filled.findings, *registration_findings(pair.ct.registration)]
-        if pair.patient_match is not PatientMatch.SAME_ID:
-            findings.append(Finding("patient", pair.patient_match.sentence))
+    pairs: dict[str, Pair] = {}
+    for role, ct in (("anchor", anchor), ("fill", fill_from)):
+        if ct is not None:  # the second finds the first's translation and registration
+            pairs[role] = paired(
+                cbct, ct, registration, same_patient, options, silent if pairs else part_of(progress, 0, 0.6)
+            )
+            cbct = pairs[role].cbct
+    cbct, settings = translated(cbct, options, part_of(progress, 0, 0.6))
+    stack = cbct.sct(settings, part_of(progress, 0.6, 0.8))
+    findings, description = value_findings(cbct, stack), cbct.translation.derivation(settings).description
+    if "anchor" in pairs:
+        stack, how, anchor_findings = anchored_sct(pairs["anchor"], silent)
+        findings, description = [*anchor_findings, *findings], description + how
+    image, origin, on_coverage = cbct.image(stack.hu), None, coverage_findings(cbct)
+    if "fill" in pairs:
+        filled = fill(cbct, stack, pairs["fill"].ct)
+        image, origin, on_coverage = filled.image, filled.origin, filled.findings
+        description += f". Filled from a planning CT, registration {pairs['fill'].ct.registration.method}."
+    on_pairs = list(dict.fromkeys(finding for pair in pairs.values() for finding in pair.findings))
+    description += "".join(f" {one.text}" for one in on_pairs if one.kind == "patient")
+    sct = cbct.source.derived(image, Derivation(description, is_filled="fill" in pairs))
     series = replace(sct, header=restated(sct.header, stated))
     if site.export.square_grid if square_grid is None else square_grid:
         series = replace(series, image=on_square_axial_grid(as_volume(series.image)))
-    return Export(sct, series, origin, list(stated), [*findings, *value_findings(cbct, stack)])
-
-
-def _filled_derivation(pair: Pair) -> Derivation:
-    description = pair.cbct.translation.derivation(pair.settings).description
-    description += f". Filled from a planning CT, registration {pair.ct.registration.method}."
-    if pair.patient_match is not PatientMatch.SAME_ID:
-        description += f" {pair.patient_match.sentence}"
-    return Derivation(description, is_filled=True)
+    return Export(sct, series, origin, list(stated), [*on_coverage, *on_pairs, *findings])

@@ -10,6 +10,7 @@ from clearcone.config import parsed, updated
 from clearcone.formats.tuning_file import read_tuned_settings
 from clearcone.progress import Progress
 from clearcone.records.header import Kind
+from clearcone.records.registration import Registration
 from clearcone.records.scan import Scan
 from clearcone.settings import DEFAULTS, Settings
 from clearcone.synthesis.model import Model, load_model
@@ -21,6 +22,7 @@ _OFFSETS = ("hu_offset", "ct_hu_offset")
 
 ScanOrImage: TypeAlias = Scan | sitk.Image
 ModelChoice = str | Path | Model
+RegistrationChoice = str | Registration | Path  # a method, an earlier result, or its transform file
 
 
 class Adjustments(TypedDict, total=False):

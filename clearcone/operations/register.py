@@ -9,8 +9,8 @@ import SimpleITK as sitk
 from clearcone.config import write_json
 from clearcone.formats.transforms import FIGURES_FORMAT, FIGURES_NAME, TRANSFORM_NAME, write_registration
 from clearcone.formats.writing import write_volume
-from clearcone.operations.inputs import Cbct, Pair, RegistrationChoice, paired
-from clearcone.operations.options import PlanningOptions, ScanOrImage
+from clearcone.operations.inputs import Cbct, Labels, Pair, paired, structures_on
+from clearcone.operations.options import PlanningOptions, RegistrationChoice, ScanOrImage
 from clearcone.operations.result import Figures, Result
 from clearcone.progress import Progress, silent
 from clearcone.records.pairing import PatientMatch, by_role
@@ -57,10 +57,10 @@ def register(
     *,
     registration: RegistrationChoice = Method.DEFORMABLE,
     same_patient: bool = False,
-    labels: Structures | sitk.Image | None = None,
+    labels: Labels | None = None,
     progress: Progress = silent,
     **options: Unpack[PlanningOptions],
 ) -> Alignment:
     """Register the planning CT to the synthetic CT."""
-    structures = None if labels is None else Structures.of(labels)
+    structures = structures_on(labels, cbct, ct, same_patient)
     return Alignment.of(paired(cbct, ct, registration, same_patient, options, progress), structures)

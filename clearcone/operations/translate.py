@@ -1,12 +1,21 @@
 """From a CBCT to a synthetic CT."""
 
-from typing import TypeVar, Unpack
+import warnings
+from typing import TypeVar, Unpack, cast
 
 import SimpleITK as sitk
 
-from clearcone.operations.options import Adjustments, ModelChoice, start_translation
+from clearcone.operations.options import (
+    Adjustments,
+    ModelChoice,
+    PlanningOptions,
+    RegistrationChoice,
+    ScanOrImage,
+    start_translation,
+)
 from clearcone.progress import Progress, part_of, silent
-from clearcone.records.scan import Scan
+from clearcone.records.registration import Method
+from clearcone.records.scan import Derivation, Scan
 from clearcone.synthesis.translation import SURVEY_SHARE_OF_WORK
 
 Volume = TypeVar("Volume", Scan, sitk.Image)
@@ -18,16 +27,32 @@ def translate(
     eta: float | None = None,
     steps: int | None = None,
     *,
+    anchor: ScanOrImage | None = None,
+    registration: RegistrationChoice = Method.DEFORMABLE,
+    same_patient: bool = False,
+    ct_hu_offset: float | None = None,
     progress: Progress = silent,
     **options: Unpack[Adjustments],
 ) -> Volume:
     """Turn a CBCT into a synthetic CT: int16 HU on exactly the input's grid.
 
     A `Scan` gives a `Scan` of the same patient, and a plain image gives a plain image. `model` is a loaded one, a
-    shipped one's name or a bundle's folder. `eta` and `steps` are the paper's η and T̃.
+    shipped one's name or a bundle's folder. `eta` and `steps` are the paper's η and T̃. `anchor` is a planning
+    CT whose HU the result is to have, and the three options after it are about that CT.
     """
-    translation, settings = start_translation(
-        image, {**options, "model": model, "eta": eta, "steps": steps}, part_of(progress, 0, SURVEY_SHARE_OF_WORK)
+    chosen = cast(
+        PlanningOptions, {**options, "model": model, "eta": eta, "steps": steps, "ct_hu_offset": ct_hu_offset}
     )
-    sct = translation.volume(settings, progress=part_of(progress, SURVEY_SHARE_OF_WORK, 1))
+    if anchor is None:
+        translation, settings = start_translation(image, chosen, part_of(progress, 0, SURVEY_SHARE_OF_WORK))
+        sct = translation.volume(settings, progress=part_of(progress, SURVEY_SHARE_OF_WORK, 1))
+    else:
+        from clearcone.operations.inputs import anchored_sct, paired  # a plain translation need not load all that
+
+        pair = paired(image, anchor, registration, same_patient, chosen, part_of(progress, 0, 0.7))
+        stack, how, findings = anchored_sct(pair, part_of(progress, 0.7, 1))
+        for finding in (*pair.findings, *findings):
+            warnings.warn(str(finding), stacklevel=2)
+        description = pair.cbct.translation.derivation(pair.settings).description + how
+        sct = pair.cbct.source.derived(pair.cbct.image(stack.hu), Derivation(description))
     return sct if isinstance(image, Scan) else sct.as_image()

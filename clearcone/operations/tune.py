@@ -6,8 +6,8 @@ from typing import Unpack
 
 from clearcone.config import write_json
 from clearcone.formats.tuning_file import FORMAT_VERSION
-from clearcone.operations.inputs import Cbct, RegistrationChoice, paired, translated
-from clearcone.operations.options import PlanningOptions, ScanOrImage
+from clearcone.operations.inputs import Cbct, paired, translated
+from clearcone.operations.options import PlanningOptions, RegistrationChoice, ScanOrImage
 from clearcone.operations.result import Figures, Result
 from clearcone.progress import Progress, part_of, silent
 from clearcone.quality.measure import Measure

@@ -29,12 +29,16 @@ def check_pair(cbct: Header, ct: Header, *, same_patient: bool = False) -> Patie
     if ct.kind is Kind.SYNTHETIC_CT and cbct.kind is not ct.kind and cbct.acquired and ct.acquired == cbct.acquired:
         cause = "The scan given as the planning CT is the synthetic CT that was made from this CBCT."
         raise InputError(cause, Code.WRONG_KIND_OF_SCAN)
-    if not (difference := _difference(cbct, ct)):
-        return PatientMatch.SAME_ID if cbct.patient_id and ct.patient_id else PatientMatch.UNCHECKED
+    return match_patient("CBCT", cbct, ct, same_patient=same_patient)
+
+
+def match_patient(what: str, other: Header, ct: Header, *, same_patient: bool = False) -> PatientMatch:
+    if not (difference := _difference(other, ct)):
+        return PatientMatch.SAME_ID if other.patient_id and ct.patient_id else PatientMatch.UNCHECKED
     if same_patient:
         return PatientMatch.STATED_BY_USER
     raise InputError(
-        f"The CBCT and the planning CT are of different patients: the {difference} differ.",
+        f"The {what} and the planning CT are of different patients: the {difference} differ.",
         Code.DIFFERENT_PATIENTS,
         _SAME_PATIENT_ADVICE,
     )
@@ -52,6 +56,13 @@ def check_plan_fits(scan: Header, plan: Header, *, same_patient: bool = False) -
     if scan.modality and "" in frames:
         return ["The scan or the plan states no frame of reference, so they were taken to share one."]
     return []
+
+
+def check_belongs_to(what: str, part: Header, ct: Header, *, same_patient: bool = False) -> None:
+    """For a plan, its dose or its structures, whose coordinates must be the planning CT's."""
+    match_patient(what, part, ct, same_patient=same_patient)
+    if len({part.frame_of_reference_uid, ct.frame_of_reference_uid} - {""}) > 1:
+        raise InputError(f"The {what} lies in another frame of reference than the planning CT. Is it another scan's?")
 
 
 def by_role(cbct: Header, ct: Header) -> dict[str, Header]:

@@ -1,7 +1,8 @@
 """Named regions that were drawn on a scan. They may overlap, so they lie in one label map or several."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
@@ -66,14 +67,25 @@ def label_layers(image: sitk.Image) -> tuple[sitk.Image, ...]:
     return tuple(sitk.VectorIndexSelectionCast(image, layer) for layer in range(count)) if count > 1 else (image,)
 
 
+def distinct(names: Iterable[str]) -> list[str]:
+    """The second of a name becomes "name (2)"."""
+    seen, result = Counter[str](), []
+    for name in names:
+        seen[name] += 1
+        result.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
+    return result
+
+
 def _segments(image: sitk.Image, layer_count: int) -> Iterator[Structure]:
-    names: list[str] = []
-    for number in segment_numbers(image):
-        keys = (key for key in image.GetMetaDataKeys() if key.startswith(f"Segment{number}_"))
-        fields = {key.partition("_")[2]: image.GetMetaData(key) for key in keys}
+    numbers = segment_numbers(image)
+    stated = [
+        {key.partition("_")[2]: image.GetMetaData(key) for key in image.GetMetaDataKeys() if key.startswith(prefix)}
+        for prefix in (f"Segment{number}_" for number in numbers)
+    ]
+    names = distinct(fields.get("Name") or str(number) for number, fields in zip(numbers, stated, strict=True))
+    for number, fields, name in zip(numbers, stated, names, strict=True):
         # Before release 4.11, Slicer gave each segment a layer of its own and stated neither number.
         layer, value = fields.get("Layer", str(min(number, layer_count - 1))), fields.get("LabelValue", "1")
         if not (layer.isdecimal() and value.isdecimal() and int(layer) < layer_count):
             raise InputError(f"Segment {number} of the segmentation states a layer or a value that it cannot have.")
-        names.append(name := fields.get("Name") or str(number))
-        yield Structure(name if (twins := names.count(name)) == 1 else f"{name} ({twins})", int(layer), int(value))
+        yield Structure(name, int(layer), int(value))

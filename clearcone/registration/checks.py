@@ -40,7 +40,7 @@ def checked(registration: Registration, target: Target, ct: sitk.Image) -> Regis
     points_mm = target.body_points_mm()
     whole = _nearest_rigid(transform, points_mm, target.centre_mm)
     rigid = registration.rigid_part or _rigid_part(transform, whole, points_mm)
-    if (degrees := max(map(_turn_degrees, (whole, rigid)))) > _MOST_ROTATION_DEGREES:
+    if (degrees := max(map(turn_degrees, (whole, rigid)))) > _MOST_ROTATION_DEGREES:
         raise _failed(f"it turns the CT by {degrees:.0f}°. Do both scans state how the patient lay?")
     correlation = float(np.corrcoef(*(image[mask & known].clip(*TISSUE_WINDOW_HU) for image in (hu, other)))[0, 1])
     shared_mm = length_mm(body & known, grid.GetSpacing()[2])
@@ -91,6 +91,6 @@ def _nearest_rigid(
     return rigid
 
 
-def _turn_degrees(rigid: sitk.Transform) -> float:
+def turn_degrees(rigid: sitk.Transform) -> float:
     axes = mapped(rigid, np.eye(3)) - mapped(rigid, np.zeros((1, 3)))
     return float(np.degrees(np.arccos(np.clip((np.trace(axes) - 1) / 2, -1, 1))))

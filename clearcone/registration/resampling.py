@@ -32,11 +32,11 @@ def on_grid_of(grid: sitk.Image, voxels: NDArray[Any]) -> sitk.Image:
     return image
 
 
-def upright_grid(points_mm: NDArray[np.float64], voxel_mm: float) -> sitk.Image:
+def upright_grid(points_mm: NDArray[np.float64], voxel_mm: float | tuple[float, float, float]) -> sitk.Image:
     """An empty image along the patient's axes that covers the points."""
     grid = sitk.Image((np.ceil(np.ptp(points_mm, axis=0) / voxel_mm).astype(int) + 1).tolist(), sitk.sitkUInt8)
     grid.SetOrigin(points_mm.min(0))
-    grid.SetSpacing([voxel_mm] * 3)
+    grid.SetSpacing(np.broadcast_to(voxel_mm, 3).tolist())
     return grid
 
 
@@ -86,8 +86,18 @@ def displacements(transform: sitk.Transform, grid: sitk.Image) -> sitk.Image:
     )
 
 
-def moved(image: sitk.Image, grid: sitk.Image, transform: sitk.Transform, *, is_labels: bool = False) -> sitk.Image:
-    """An image from `in_hu`, or a label map, on another grid."""
+def moved(
+    image: sitk.Image,
+    grid: sitk.Image,
+    transform: sitk.Transform,
+    *,
+    is_labels: bool = False,
+    without_holes: bool = False,
+) -> sitk.Image:
+    """An image from `in_hu`, or a label map, on another grid.
+
+    `without_holes` keeps the rigid image wherever the deformation points past its end.
+    """
     how = (sitk.sitkNearestNeighbor, 0) if is_labels else (sitk.sitkLinear, np.nan)
     if transform.IsLinear():
         return sitk.Resample(image, grid, transform, *how)
@@ -99,17 +109,25 @@ def moved(image: sitk.Image, grid: sitk.Image, transform: sitk.Transform, *, is_
     if min(len(range(side)[part]) for side, part in zip(grid.GetSize(), box, strict=True)):
         part = result[box]
         field = displacements(transform, upright_grid(corners_mm(part), _FIELD_MM))
-        result[box] = sitk.Resample(image, part, sitk.DisplacementFieldTransform(field), *how)
+        bent = sitk.Resample(image, part, sitk.DisplacementFieldTransform(field), *how)
+        if without_holes:
+            bent_hu, still_hu = sitk.GetArrayViewFromImage(bent), sitk.GetArrayViewFromImage(part)
+            bent = on_grid_of(part, np.where(np.isnan(bent_hu), still_hu, bent_hu))
+        result[box] = bent
     return result
 
 
 def _deformed_box(deformation: sitk.Transform, grid: sitk.Image) -> tuple[slice, ...]:
-    """The grid's voxels that a B-spline's nodes move. Any other deformation may move them all."""
-    if not isinstance(deformation, sitk.BSplineTransform):
+    """The grid's voxels that a B-spline's nodes or a field move. Any other deformation may move them all."""
+    if isinstance(deformation, sitk.BSplineTransform):
+        nodes = deformation.GetCoefficientImages()[0]
+        shifts_mm = np.stack([sitk.GetArrayFromImage(image) for image in deformation.GetCoefficientImages()], -1)
+    elif isinstance(deformation, sitk.DisplacementFieldTransform):
+        shifts_mm = sitk.GetArrayViewFromImage(nodes := deformation.GetDisplacementField())
+    else:
         return (slice(None),) * 3
-    nodes = deformation.GetCoefficientImages()
-    moves = np.abs([sitk.GetArrayViewFromImage(image) for image in nodes]).max(0) > _STILL_MM
+    moves = np.einsum("...i,...i", shifts_mm, shifts_mm) > _STILL_MM**2
     ends = [(side.start - 1, side.stop) for side in box_around(moves)[::-1]]
-    corners = (nodes[0].TransformContinuousIndexToPhysicalPoint(index) for index in product(*ends))
+    corners = (nodes.TransformContinuousIndexToPhysicalPoint(index) for index in product(*ends))
     indices = np.array([grid.TransformPhysicalPointToIndex(corner) for corner in corners])
     return tuple(map(slice, indices.min(0).clip(min=0).tolist(), (indices.max(0) + 1).clip(min=0).tolist()))

@@ -5,43 +5,54 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
-from numpy.typing import NDArray
 
 from clearcone.quality.comparison.compare import ScoredScans
 from clearcone.quality.comparison.metrics import FREQUENCY_EDGES_PER_MM
 from clearcone.quality.comparison.thickness import GANTRY_DEGREES
 from clearcone.quality.measure import Measure
+from clearcone.records.header import Header
 from clearcone.records.masks import box_around
-from clearcone.records.pictures import SliceRow
+from clearcone.reports.head import patient_facts
 from clearcone.reports.pages import render
+from clearcone.reports.pictures import DIFFERENCE_WINDOW_HU, jpeg
+from clearcone.reports.planes import PLANNED_COLOUR, TODAY_COLOUR, WIDE_WINDOW_HU, Planes, PlanesPicture
 
 _NAMES = {"cbct": "CBCT", "sct": "Synthetic CT", "ct": "Registered CT"}
 _HISTOGRAM_EDGES_HU = np.arange(-1000, 1210, 10)
 
 
 def comparison_page(
-    scored: ScoredScans, sct_verdict: list[Measure], change_verdict: list[Measure], figures: dict[str, Any]
+    scored: ScoredScans,
+    header: Header,
+    sct_verdict: list[Measure],
+    change_verdict: list[Measure],
+    figures: dict[str, Any],
 ) -> str:
+    facts = patient_facts(header) | {
+        role[0].upper() + role[1:]: text for role, text in figures["registration"]["scans"].items()
+    }
     verdicts = {"sct_verdict": sct_verdict, "change_verdict": change_verdict}
-    return render("comparison.html", figures=figures, planes=_planes(scored), curves=_curves(scored), **verdicts)
+    planes = map(jpeg, _planes(scored))
+    return render("comparison.html", facts=facts, figures=figures, planes=planes, curves=_curves(scored), **verdicts)
 
 
-def _planes(comparison: ScoredScans) -> Iterator[SliceRow]:
+def _planes(scored: ScoredScans) -> Iterator[Figure]:
     """Through the beams' target."""
-    parts: list[NDArray[Any]] = [
-        *(stack.hu for stack in comparison.scans.values()),
-        comparison.ct.hu,
-        comparison.region,
-    ]
-    spacing_mm = (comparison.ct.slice_mm, *comparison.ct.pixel_mm)
-    for axis, title in enumerate(("Axial", "Coronal", "Sagittal")):
-        at = list(box_around(comparison.region, 4))
-        at[axis] = slice(round(comparison.target[axis]), round(comparison.target[axis]) + 1)
-        *slices, region = (part[*at].squeeze(axis)[:: -1 if axis else 1] for part in parts)
-        shown = dict(zip(_NAMES.values(), slices, strict=True))
-        differences = {f"{name} - CT": (shown[name] - slices[-1]) * region for name in list(shown)[:2]}
-        height_mm, width_mm = np.delete(spacing_mm, axis)
-        yield SliceRow(title, shown, differences, aspect=height_mm / width_mm)
+    view, stacks = scored.view, scored.scans | {"ct": scored.ct}
+    cbct, sct, ct = (view.to_image(stack.hu) for stack in stacks.values())
+    region, skins = view.to_image(scored.region.astype(np.uint8)), scored.skins
+    planes = Planes.through(scored.point_mm, skins.planned, skins.today)
+    yield PlanesPicture("The CBCT", planes, cbct).figure()
+    picture = PlanesPicture("The synthetic CT, and both skins", planes, sct)
+    picture.line(skins.planned, 0.5, PLANNED_COLOUR, "Planned skin, aligned rigidly")
+    picture.line(skins.today, 0.5, TODAY_COLOUR, "Today's skin")
+    yield picture.tint(region, "#a05cff", "Not compared").figure()
+    yield PlanesPicture("The registered CT", planes, ct).figure()
+    for name in scored.scans:
+        difference = view.to_image(np.where(scored.region, stacks[name].hu - scored.ct.hu, np.float32(np.nan)))
+        picture = PlanesPicture(f"{_NAMES[name]} less the registered CT", planes, ct)
+        yield picture.wash(difference, "RdBu_r", DIFFERENCE_WINDOW_HU, "HU").figure()
+    yield PlanesPicture("Synthetic and registered CT", planes, sct, WIDE_WINDOW_HU, checkered_with=ct).figure()
 
 
 def _curves(comparison: ScoredScans) -> Figure:

@@ -1,12 +1,15 @@
 """Self-contained HTML pages. Whatever goes into one is escaped."""
 
 import base64
+from datetime import datetime
 from pathlib import Path
 
 import jinja2
+from matplotlib.figure import Figure
 
 from clearcone import __version__
 from clearcone.files import as_text
+from clearcone.records.pictures import Picture
 from clearcone.reports.pictures import png
 
 
@@ -14,5 +17,15 @@ def render(template: str, **values: object) -> str:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")), autoescape=True
     )
-    environment.filters["png_base64"] = lambda picture: base64.b64encode(png(picture)).decode()
-    return as_text(environment.get_template(template).render(version=__version__, **values))
+    environment.filters["data_url"] = _data_url
+    return as_text(
+        environment.get_template(template).render(
+            version=__version__, made=f"{datetime.now():%Y-%m-%d %H:%M}", **values
+        )
+    )
+
+
+def _data_url(picture: Picture | Figure | bytes) -> str:
+    """Bytes are a JPEG file's."""
+    kind, content = ("jpeg", picture) if isinstance(picture, bytes) else ("png", png(picture))
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"

@@ -17,7 +17,7 @@ _OFFERED = re.compile(
     r"/(|docs|openapi\.json|favicon\.ico|info/?|infer/[^/]+|train(/[^/]*)?|(session|logs|auth)(/.*)?"
     r"|datastore(/|/(image|label)(/info)?)?)"
 )
-_TAKES_FILES = re.compile(r"/(session/?$|infer/|datastore)")
+_TAKES_FILES = re.compile(r"/(session/?$|session/course$|infer/|datastore)")
 _STUDY_NAMES = ("image", "label", "tag", "id")
 _LEAVES_FOLDER = re.compile(r"[/\\]|^\.\.$")
 

@@ -34,12 +34,24 @@ class Parameters(Settings):
         return Settings(**{name: getattr(self, name) for name in Settings.model_fields})
 
 
-class TaskParameters(Parameters):
-    ct: str = Field(default="", description="The planning CT's session or stored study.")
-    labels: str = Field(default="", description="The session or stored study of a label map on the planning CT.")
-    registration: Method = Field(default=Method.DEFORMABLE, description="How to register the planning CT.")
+class _PlanningParameters(Parameters):
     ct_hu_offset: float | None = Field(default=None, description="What was added to the planning CT's HU.")
     same_patient: bool = Field(default=False, description="The scans are one patient's, although their IDs differ.")
+
+
+class ReviewParameters(_PlanningParameters):
+    plan: str = Field(default="", description="One of several plans, by label or UID.")
+    patient: str = Field(default="", description="One of several patients, by ID.")
+    ct_series: str = Field(default="", description="One of several planning CTs, by number or UID.")
+    prescription_gy: float | None = Field(default=None, gt=0, description="For the whole course, over the plan's own.")
+    match_bones: bool = Field(default=False, description="Place each CBCT by its bones, whatever the export says.")
+
+
+class TaskParameters(_PlanningParameters):
+    ct: str = Field(default="", description="The planning CT's session or stored study.")
+    labels: str = Field(default="", description="The session or stored study of a label map or RTSTRUCT.")
+    registration: Method = Field(default=Method.DEFORMABLE, description="How to register the planning CT.")
+    anchor: bool = Field(default=False, description="For export: give the result the planning CT's HU.")
     point_mm: tuple[float, float, float] | None = Field(default=None, description="The beams' target, in LPS.")
     density_table: str = Field(default="", description="The text of a CSV file of HU and relative density.")
     tolerances: dict[str, float] = Field(default={}, description="Those that differ from the site's.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from clearcone.errors import explained
@@ -19,14 +20,17 @@ def error_fields(error: BaseException) -> dict[str, str]:
 class Reply:
     about: dict[str, Any]
     suffix: str
-    content: Callable[[], bytes]  # called by whoever downloads it, so that packing holds up no preview
+    source: Callable[[], bytes] | Path  # called by whoever downloads it, so that packing holds up no preview
+
+    def content(self) -> bytes:
+        return self.source.read_bytes() if isinstance(self.source, Path) else self.source()
 
 
 @dataclass(frozen=True)
 class VolumeJob:
     """Work on a whole volume, which begins once its shading is known."""
 
-    shading: Job[Translation]
+    shading: Job[Translation] | None
     work: Job[Reply]
 
     def result(self) -> Reply:
@@ -36,10 +40,12 @@ class VolumeJob:
     def status(self) -> dict[str, Any]:
         state = self.work.state
         failure = self.work.future.exception() if state == "failed" else None
+        done = self.work.share_done
+        if self.shading:
+            done += SURVEY_SHARE_OF_WORK * (self.shading.share_done - done)
         return {
             "state": state,
-            "progress": SURVEY_SHARE_OF_WORK * self.shading.share_done
-            + (1 - SURVEY_SHARE_OF_WORK) * self.work.share_done,
+            "progress": done,
             "error": str(explained(failure)) if failure else None,
             **(error_fields(failure) if failure else {"code": None, "cause": None}),
             "result": self.result().about if state == "done" else None,

@@ -4,10 +4,11 @@ import json
 import secrets
 from collections.abc import AsyncIterator
 from http import HTTPStatus
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from fastapi import Body, Depends, Form, HTTPException, Response, UploadFile
-from fastapi.responses import StreamingResponse
+from fastapi.responses import FileResponse, StreamingResponse
 from monailabel.config import settings
 from monailabel.endpoints import train
 from monailabel.endpoints.user.auth import RBAC
@@ -17,6 +18,9 @@ from requests_toolbelt import MultipartEncoder
 
 from clearcone.errors import Code, InputError
 from clearcone.operations.options import DEFAULT_MODEL
+from clearcone.records.contours import StructureSet
+from clearcone.server.held import HeldStructures
+from clearcone.server.held_course import HeldCourse
 from clearcone.server.parameters import Parameters
 from clearcone.server.results import Reply
 from clearcone.server.routing import json_object, router_for, service
@@ -69,10 +73,19 @@ def infer(
 @router.put("/session/")
 def upload(files: list[UploadFile], series: str | None = None, shading: bool = True) -> dict[str, Any]:
     """Keep a volume for later requests, and start on its shading. `series` chooses among DICOM series."""
-    session = service().open(read_upload(files, series))
-    if shading:
+    upload = read_upload(files, series)
+    session = HeldStructures(upload) if isinstance(upload, StructureSet) else service().open(upload)
+    if shading and isinstance(session, Session):
         session.prepare(service().bundle(DEFAULT_MODEL), Parameters())
     return {"session_id": service().sessions.add(session), "session_info": session.describe()}
+
+
+@router.put("/session/course")
+def upload_course(files: list[UploadFile], session_id: str = "") -> dict[str, Any]:
+    """Keep an export's DICOM files for a review. `session_id` adds them to an earlier upload."""
+    course = service().sessions.get_as(HeldCourse, session_id) if session_id else service().open_course()
+    course.add(files)
+    return {"session_id": session_id or service().sessions.add(course), "session_info": course.describe()}
 
 
 @router.get("/session/{session_id}")
@@ -90,7 +103,7 @@ def preview(session_id: str, request: PreviewRequest) -> Response:
     """Some slices as little-endian int16. `X-Shape` is their (k, j, i) shape, and `X-Scale` how the scan was read."""
     bundle = service().bundle(request.model)
     parameters = service().parameters(Parameters, bundle, request.model_extra or {})
-    voxels, scale = service().sessions.get(session_id).preview(bundle, parameters, request.slices)
+    voxels, scale = service().sessions.get_as(Session, session_id).preview(bundle, parameters, request.slices)
     headers = {
         "X-Shape": ",".join(map(str, voxels.shape)),
         "X-Scale": json.dumps({"hu_offset": scale.hu_offset, "notes": scale.notes}),
@@ -101,12 +114,12 @@ def preview(session_id: str, request: PreviewRequest) -> Response:
 @router.post("/session/{session_id}/jobs", status_code=HTTPStatus.ACCEPTED)
 def start_job(session_id: str, request: JobRequest) -> dict[str, str]:
     """Work on the whole volume in the background."""
-    session = service().sessions.get(session_id)
-    return {
-        "job_id": session.keep(
-            service().start(session, request.task or request.model, request.model_dump(exclude={"task"}))
-        )
-    }
+    sessions, given = service().sessions, request.model_dump(exclude={"task"})
+    if request.task == "review":
+        job = service().start_review(sessions.get_as(HeldCourse, session_id), given)
+    else:
+        job = service().start(sessions.get_as(Session, session_id), request.task or request.model, given)
+    return {"job_id": sessions.get(session_id).keep(job)}
 
 
 @router.get("/session/{session_id}/jobs/{job_id}")
@@ -141,7 +154,7 @@ def start_training(model: str, params: Annotated[dict[str, Any] | None, Body()] 
 
 def _session_of(session_id: str, file: UploadFile | None, image: str) -> Session:
     if session_id:
-        return service().sessions.get(session_id)
+        return service().sessions.get_as(Session, session_id)
     if file:
         return service().open(read_upload([file]))
     if image:
@@ -150,6 +163,8 @@ def _session_of(session_id: str, file: UploadFile | None, image: str) -> Session
 
 
 def _download(result: Reply) -> Response:
+    if isinstance(result.source, Path):
+        return FileResponse(result.source, media_type=_BYTES, filename=f"result{result.suffix}")
     disposition = f'attachment; filename="result{result.suffix}"'
     return _in_pieces(result.content(), _BYTES, {"Content-Disposition": disposition})
 

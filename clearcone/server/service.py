@@ -10,10 +10,14 @@ from monailabel.interfaces.datastore import Datastore
 from clearcone.config import updated
 from clearcone.errors import Code, InputError
 from clearcone.formats.site import Site
+from clearcone.operations.inputs import Labels
 from clearcone.operations.options import DEFAULT_MODEL
 from clearcone.operations.translate import translate
+from clearcone.records.contours import StructureSet
 from clearcone.records.scan import Scan
-from clearcone.server.parameters import AnyParameters, Parameters, TaskParameters, from_request
+from clearcone.server.held import HeldStructures
+from clearcone.server.held_course import HeldCourse
+from clearcone.server.parameters import AnyParameters, Parameters, ReviewParameters, TaskParameters, from_request
 from clearcone.server.results import VolumeJob
 from clearcone.server.session import Session
 from clearcone.server.sessions import Sessions
@@ -43,8 +47,13 @@ class Service:
             raise InputError(f"There is no model {name!r}. Choose from: {', '.join(bundles)}.", Code.NOT_FOUND)
         return bundles[name]
 
-    def open(self, scan: Scan) -> Session:
+    def open(self, scan: Scan | StructureSet) -> Session:
+        if isinstance(scan, StructureSet):
+            raise InputError("This needs a scan, and the file is a structure set.")
         return Session(scan, self._worker, self.device)
+
+    def open_course(self) -> HeldCourse:
+        return HeldCourse(self._worker, self.device, self.site)
 
     def open_study(self, name: str) -> Session:
         datastore = self._datastore()
@@ -53,7 +62,15 @@ class Service:
         return self.open(read_contained(Path(datastore.get_image_uri(name))))
 
     def find(self, name: str) -> Session:
-        return self.sessions.get(name) if name in self.sessions else self.open_study(name)
+        return self.sessions.get_as(Session, name) if name in self.sessions else self.open_study(name)
+
+    def labels(self, name: str) -> Labels:
+        held = self.sessions.get(name) if name in self.sessions else None
+        return held.structures if isinstance(held, HeldStructures) else self.find(name).scan.image
+
+    def start_review(self, course: HeldCourse, given: Mapping[str, Any]) -> VolumeJob:
+        bundle = self.bundle(str(given.get("model") or DEFAULT_MODEL))
+        return course.review(bundle, self.parameters(ReviewParameters, bundle, given))
 
     def start(self, session: Session, task: str, given: Mapping[str, Any]) -> VolumeJob:
         """`task` is a model's name, or one of the physicist's tasks, which take their model as a parameter."""
@@ -61,7 +78,8 @@ class Service:
             return session.translate(self.bundle(task), self.parameters(Parameters, self.bundle(task), given))
         bundle = self.bundle(str(given.get("model") or DEFAULT_MODEL))
         parameters = self.parameters(TaskParameters, bundle, given)
-        return session.run(bundle, parameters, Task.of(task, parameters, self.site, lambda name: self.find(name).scan))
+        work = Task.of(task, parameters, self.site, lambda name: self.find(name).scan, self.labels)
+        return session.run(bundle, parameters, work)
 
     def parameters(self, kind: type[AnyParameters], bundle: Bundle, given: Mapping[str, Any]) -> AnyParameters:
         """A request's parameters, checked, and with the style of the CT that they name."""

@@ -1,6 +1,5 @@
 """One uploaded volume, and the work that is done on it."""
 
-import secrets
 import threading
 from collections.abc import Sequence
 from typing import Any
@@ -9,12 +8,13 @@ import numpy as np
 from cachetools import LRUCache
 from numpy.typing import NDArray
 
-from clearcone.errors import Code, InputError
+from clearcone.errors import InputError
 from clearcone.progress import Progress
 from clearcone.records.geometry import AxialView
 from clearcone.records.intensity import Scale
 from clearcone.records.scan import Scan
 from clearcone.records.structures import label_layers
+from clearcone.server.held import Held
 from clearcone.server.parameters import Parameters
 from clearcone.server.results import Reply, VolumeJob
 from clearcone.server.tasks import Task
@@ -26,20 +26,25 @@ from clearcone.synthesis.translated_cbct import TranslatedCbct
 from clearcone.synthesis.translation import Translation
 from clearcone.translators.bundles import Bundle
 
-MOST_JOBS_PER_SESSION = 4
 _KEPT_TRANSLATIONS = 4
 _MOST_URGENT_SLICES = 8  # a request for more is no preview, and waits its turn
 
 
-class Session:
+class Session(Held):
+    WHAT = "scan"
+
     def __init__(self, scan: Scan, worker: Worker, device: str) -> None:
+        super().__init__()
         self.scan, self.view = scan, AxialView(label_layers(scan.image)[0])  # a segmentation can have several
         self._translated: TranslatedCbct | None = None  # it keeps the last registration for later tasks
         self._worker, self._device = worker, device
         self._translations: LRUCache[object, Job[Translation]] = LRUCache(_KEPT_TRANSLATIONS)
         self._style_codes: dict[Bundle, tuple[float, ...]] = {}
-        self._jobs: dict[str, VolumeJob] = {}
-        self._lock, self._task_turn = threading.RLock(), threading.Lock()
+        self._task_turn = threading.Lock()
+
+    @property
+    def memory_bytes(self) -> int:
+        return int(self.view.voxels.nbytes)
 
     def describe(self) -> dict[str, Any]:
         image = self.view.image
@@ -117,26 +122,9 @@ class Session:
 
         return VolumeJob(shading, self._worker.run_beside(work, self._task_turn))
 
-    def keep(self, job: VolumeJob) -> str:
-        """An ID by which to find the job again. The oldest job gives way when there are too many."""
-        job_id = secrets.token_hex(8)
-        with self._lock:
-            self._jobs[job_id] = job
-            if len(self._jobs) > MOST_JOBS_PER_SESSION:
-                self._jobs.pop(next(iter(self._jobs))).work.cancel()
-        return job_id
-
-    def job(self, job_id: str) -> VolumeJob:
-        if not (job := self._jobs.get(job_id)):
-            raise InputError("There is no such job in this session.", Code.NOT_FOUND)
-        return job
-
     def close(self) -> None:
         with self._lock:
             for shading in self._translations.values():
                 shading.cancel()
-            for job in self._jobs.values():
-                job.work.cancel()
-            # A failed job's traceback refers back to the session, which would keep the voxels in memory.
             self._translations.clear()
-            self._jobs.clear()
+            super().close()

@@ -13,6 +13,7 @@ from clearcone.formats.density_csv import parse_density_table
 from clearcone.formats.dicom.header import stated_header
 from clearcone.formats.dicom.identity import check_stated
 from clearcone.formats.site import Site
+from clearcone.operations.inputs import Labels
 from clearcone.operations.result import Result
 from clearcone.progress import Progress, part_of
 from clearcone.records.scan import Scan
@@ -36,7 +37,14 @@ class Task:
     cbct_attributes: dict[str, str] | None
 
     @classmethod
-    def of(cls, name: str, parameters: TaskParameters, site: Site, find_scan: Callable[[str], Scan]) -> "Task":
+    def of(
+        cls,
+        name: str,
+        parameters: TaskParameters,
+        site: Site,
+        find_scan: Callable[[str], Scan],
+        find_labels: Callable[[str], Labels],
+    ) -> "Task":
         check_stated(parameters.identity)
         ct = find_scan(parameters.ct) if parameters.ct else None
         if ct and "ct" in parameters.headers and not ct.header.modality:
@@ -45,12 +53,13 @@ class Task:
         offered = dict(parameters) | {
             "ct": ct,
             "fill_from": ct,
-            "labels": find_scan(parameters.labels).image if parameters.labels else None,
+            "anchor": ct if parameters.anchor else None,
+            "labels": find_labels(parameters.labels) if parameters.labels else None,
             "density_table": parse_density_table(table, "the site's table") if table else None,
             "site": site,
         }
         taken = inspect.signature(TASKS[name]).parameters
-        if not ct and "ct" in taken and taken["ct"].default is inspect.Parameter.empty:
+        if not ct and (parameters.anchor or ("ct" in taken and taken["ct"].default is inspect.Parameter.empty)):
             raise InputError("This task needs a planning CT.")
         arguments = {key: value for key, value in offered.items() if key in taken}
         arguments |= {"settings": parameters.settings, "ct_hu_offset": parameters.ct_hu_offset}

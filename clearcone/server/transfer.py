@@ -9,9 +9,11 @@ from pathlib import Path
 from fastapi import UploadFile
 
 from clearcone.errors import InputError
+from clearcone.formats.dicom.structure_set import is_structure_set, read_structure_set
 from clearcone.formats.reading import read_scan
 from clearcone.formats.suffixes import SINGLE_FILE_SUFFIXES, image_suffix
 from clearcone.formats.writing import write_volume
+from clearcone.records.contours import StructureSet
 from clearcone.records.scan import Scan
 from clearcone.scratch import scratch_folder
 
@@ -20,10 +22,16 @@ _HEADER_END = {".nrrd": re.compile(rb"\n\r?\n"), ".mha": re.compile(rb"\nElement
 _OTHER_FILE = re.compile(rb"data\s*file", re.IGNORECASE)
 
 
-def read_upload(files: Sequence[UploadFile], series: str | None = None) -> Scan:
-    """One image file, or a DICOM series' files."""
+def read_upload(files: Sequence[UploadFile], series: str | None = None) -> Scan | StructureSet:
+    """One image file or RTSTRUCT, or a DICOM series' files."""
     with on_disk(files) as path:
-        return read_contained(path, series)
+        return read_structure_set(path) if is_structure_set(path) else read_contained(path, series)
+
+
+def save(file: UploadFile, path: Path) -> None:
+    path.touch(0o600)
+    with path.open("wb") as copy:
+        shutil.copyfileobj(file.file, copy, _COPIED_BYTES)
 
 
 @contextmanager
@@ -32,9 +40,7 @@ def on_disk(files: Sequence[UploadFile]) -> Iterator[Path]:
     with scratch_folder() as folder:
         for number, file in enumerate(files):
             path = folder / f"upload-{number}{image_suffix(file.filename or '') or ''}"
-            path.touch(0o600)
-            with path.open("wb") as copy:
-                shutil.copyfileobj(file.file, copy, _COPIED_BYTES)
+            save(file, path)
         yield path if len(files) == 1 else folder
 
 

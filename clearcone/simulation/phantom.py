@@ -7,12 +7,13 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from clearcone.records.masks import span
 from clearcone.simulation.config import ScannerConfig
 from clearcone.simulation.inserts import attenuation_of
 from clearcone.simulation.scanner import simulate_cbct
-from clearcone.simulation.shapes import axis_mm, coordinates_mm, inside
+from clearcone.simulation.shapes import axis_mm, inside
 from clearcone.translators.filters import blur
-from clearcone.units import CANVAS_PX
+from clearcone.units import CANVAS_PX, WORKING_PIXEL_MM
 
 _ENDLESS_MM = 1e4
 _CT_NOISE_ATTENUATION = 0.025
@@ -92,29 +93,51 @@ _SCANNER = ScannerConfig(
 )
 
 
-def draw_torso(slices: int, slice_mm: float) -> Tensor:
-    """A CT of the phantom on the standard canvas, from foot to head."""
+def draw_torso(slices: int, slice_mm: float, lost_mm: float = 0.0) -> Tensor:
+    """A CT of the phantom on the standard canvas, from foot to head. It can have lost fat at the front and flanks."""
     ct = torch.zeros(slices, 1, CANVAS_PX, CANVAS_PX)
-    position = (*coordinates_mm(ct), axis_mm(slices, ct.device, slice_mm).view(-1, 1, 1, 1))
     for organ in _ORGANS:
-        x, y, z = (
-            (at - centre) / radius for at, centre, radius in zip(position, organ.centre_mm, organ.radii_mm, strict=True)
-        )
-        depth_mm = (1 - (x**2 + y**2 + z**2).sqrt_()).mul_(min(organ.radii_mm))
-        ct.lerp_(attenuation_of(torch.tensor(organ.hu)), inside(depth_mm))
+        if organ.name in ("skin", "fat"):
+            width_mm, depth_mm, length_mm = organ.radii_mm
+            organ = organ._replace(
+                centre_mm=(0, lost_mm / 2, 0), radii_mm=(width_mm - lost_mm, depth_mm - lost_mm / 2, length_mm)
+            )
+        box, shares = _drawn(organ, slices, slice_mm)
+        ct[box].lerp_(attenuation_of(torch.tensor(organ.hu)), shares)
     return ct
 
 
+def draw_organ(name: str, slices: int, slice_mm: float) -> Tensor:
+    """Its share of each voxel of `draw_torso`."""
+    whole = torch.zeros(slices, 1, CANVAS_PX, CANVAS_PX)
+    for box, shares in (_drawn(organ, slices, slice_mm) for organ in _ORGANS if organ.name == name):
+        whole[box] += shares
+    return whole
+
+
+def _drawn(organ: Organ, slices: int, slice_mm: float) -> tuple[tuple[slice, ...], Tensor]:
+    """Within its own columns and rows, as most organs are small."""
+    across_mm, along_mm = axis_mm(CANVAS_PX, torch.device("cpu")), axis_mm(slices, torch.device("cpu"), slice_mm)
+    x, y, z = (
+        (at - centre) / radius
+        for at, centre, radius in zip((across_mm, across_mm, along_mm), organ.centre_mm, organ.radii_mm, strict=True)
+    )
+    columns, rows = (span((at.abs() < 1 + WORKING_PIXEL_MM / min(organ.radii_mm)).numpy()) for at in (x, y))
+    radius = (x[columns] ** 2 + y[rows, None] ** 2 + z.view(-1, 1, 1, 1) ** 2).sqrt_()
+    return (slice(None), slice(None), rows, columns), inside((1 - radius).mul_(min(organ.radii_mm)))
+
+
 @torch.no_grad()
-def scanned_torso(slices: int, slice_mm: float, seed: int = 0) -> tuple[Tensor, Tensor]:
-    """A simulated CBCT of the phantom, and its true CT."""
-    ct = draw_torso(slices, slice_mm)
+def scanned(
+    ct: Tensor, seed: int = 0, scanner: ScannerConfig = _SCANNER, noise: float = _CT_NOISE_ATTENUATION
+) -> tuple[Tensor, Tensor]:
+    """A simulated CBCT of some slices on one scanner, and their true CT, which gets `noise`."""
     with torch.random.fork_rng([]):
         torch.manual_seed(seed)
-        ct += (ct > 0) * _CT_NOISE_ATTENUATION * blur(torch.randn_like(ct), 0.6)
+        ct = ct + (ct > 0) * noise * blur(torch.randn_like(ct), 0.6)
         pairs = []
         for section in ct.clamp(min=0).split(1):
             torch.manual_seed(seed)  # the same scanner for every slice
-            pairs.append(torch.cat(simulate_cbct(section, _SCANNER), 1))
+            pairs.append(torch.cat(simulate_cbct(section, scanner), 1))
     cbct, ct = torch.cat(pairs).chunk(2, 1)
     return cbct, ct

@@ -2,15 +2,17 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 import SimpleITK as sitk
+from numpy.typing import NDArray
 from scipy import ndimage
 
 from clearcone.records.body import body_mask
 from clearcone.records.geometry import AxialView, as_volume
 from clearcone.records.masks import Mask, box_around
-from clearcone.registration.confinement import with_rigid_supports
+from clearcone.registration.confinement import largest_edge_shift_mm, with_rigid_supports
 from clearcone.registration.resampling import moved
 from clearcone.synthesis.coverage import Coverage
 from clearcone.synthesis.findings import Finding
@@ -19,7 +21,7 @@ from clearcone.synthesis.stack import Hu, Stack
 from clearcone.synthesis.translated_cbct import TranslatedCbct
 from clearcone.units import AIR_HU, TISSUE_FROM_HU
 
-_SEAM_MM, _CUT_PIXEL_MM = 6.0, 2.5
+_SEAM_MM, _CUT_PIXEL_MM, _NOTABLE_SHIFT_MM = 6.0, 2.5, 15.0
 _SURVEYED_SLICES, _NARROWEST_CT_FIELD_MM = 12, 300.0
 _MOST_GROWTH_MM, _BEYOND_ENDS_MM, _SURVEY_MM = 250.0, 30.0, 6.0
 
@@ -36,47 +38,58 @@ class Origin(IntEnum):
 class Filled:
     image: sitk.Image
     origin: sitk.Image  # each voxel's `Origin`
-    findings: list[Finding]
+    ct: sitk.Image  # as it met the sCT, on the same grid, with NaN where there is none
+    transform: sitk.Transform  # that brought it there
+    seam_findings: list[Finding]
+    is_missing: Mask  # axial: where neither scan shows the patient well
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [*_still_cut(AxialView(self.image), self.is_missing), *self.seam_findings]
 
 
-def fill(cbct: TranslatedCbct, sct: Stack, ct: RegisteredCt) -> Filled:
-    """The CBCT's grid grows to hold the CT's body and couch."""
-    image = as_volume(cbct.image(sct.hu))
-    before, after = _growth(image, ct)
-    view = AxialView(sitk.ConstantPad(image, before, after, AIR_HU))
-    coverage = cbct.coverage
-    seen, well_seen = (
-        AxialView(sitk.ConstantPad(as_volume(cbct.view.to_image(mask.astype(np.uint8))), before, after)).voxels > 0
-        for mask in (coverage.seen, coverage.well_seen)
-    )
-    across_mm = ndimage.distance_transform_edt(np.pad(well_seen.any(0), 1), view.pixel_mm)[1:-1, 1:-1]
-    along_mm = ndimage.distance_transform_edt(np.pad(well_seen.any((1, 2)), 1), view.slice_mm)[1:-1, None, None]
-    own_share = (np.minimum(across_mm.astype(np.float32), along_mm.astype(np.float32)) / _SEAM_MM).clip(max=1)
-    planned = _planned(ct, view, own_share == 1)
+def fill(cbct: TranslatedCbct, sct: Stack, ct: RegisteredCt, grid: sitk.Image | None = None) -> Filled:
+    """On a `grid` in the CBCT's frame. By default that is the CBCT's own, grown to hold the CT's body and couch."""
+    image, coverage = as_volume(cbct.image(sct.hu)), cbct.coverage
+    grid = sitk.ConstantPad(image, *_growth(image, ct)) if grid is None else grid
+
+    def on_grid(voxels: NDArray[Any], how: int, outside: float = 0) -> NDArray[Any]:
+        source = as_volume(cbct.view.to_image(voxels))
+        return AxialView(sitk.Resample(source, grid, sitk.Transform(), how, outside)).voxels.copy()
+
+    view, share = AxialView(grid), _own_share(cbct)
+    own, own_share = on_grid(sct.hu, sitk.sitkLinear, AIR_HU), on_grid(share, sitk.sitkLinear).round(4)
+    quality = on_grid(coverage.seen.astype(np.uint8) + coverage.well_seen, sitk.sitkNearestNeighbor)
+    unblended = as_volume(cbct.view.to_image((share == 1).astype(np.uint8)))
+    if (share == 1).any():
+        unblended = unblended[box_around(sitk.GetArrayViewFromImage(unblended) > 0)[::-1]]
+    planned, transform = _planned(ct, grid, unblended)
     known = ~np.isnan(planned)
     own_share[~known] = 1
-    hu = own_share * view.voxels + (1 - own_share) * np.nan_to_num(planned, copy=False)
+    hu = np.rint(own_share * own + (1 - own_share) * np.nan_to_num(planned))
     origin = np.select(
-        [own_share == 0, own_share < 1, well_seen, seen | (view.voxels > AIR_HU)],
+        [own_share == 0, own_share < 1, quality == 2, (quality == 1) | (hu > AIR_HU)],
         [np.uint8(kind) for kind in (Origin.PLANNING_CT, Origin.BLENDED, Origin.SYNTHETIC, Origin.BADLY_SEEN)],
         np.uint8(Origin.NOTHING),
     )
-    findings = _still_cut(view, hu, ~(known | well_seen))
-    return Filled(view.to_image(np.rint(hu).astype(np.int16)), view.to_image(origin), findings)
+    image, origins, ct_image = map(view.to_image, (hu.astype(np.int16), origin, planned))
+    return Filled(image, origins, ct_image, transform, _moved_at_seam(ct, unblended), ~(known | (quality == 2)))
 
 
-def _planned(ct: RegisteredCt, view: AxialView, is_own: Mask) -> Hu:
-    """The CT on the grown grid. It meets the sCT deformed, and further off lies rigidly, under any transform."""
+def _own_share(cbct: TranslatedCbct) -> NDArray[np.float32]:
+    """It rises from 0 to 1 over the seam, just inside what was seen well."""
+    well_seen, view = cbct.coverage.well_seen, cbct.view
+    across_mm = ndimage.distance_transform_edt(np.pad(well_seen.any(0), 1), view.pixel_mm)[1:-1, 1:-1]
+    along_mm = ndimage.distance_transform_edt(np.pad(well_seen.any((1, 2)), 1), view.slice_mm)[1:-1, None, None]
+    return np.minimum(*((mm / _SEAM_MM).clip(max=1).astype(np.float32) for mm in (across_mm, along_mm)))
+
+
+def _planned(ct: RegisteredCt, grid: sitk.Image, own: sitk.Image) -> tuple[Hu, sitk.Transform]:
+    """The CT on the grid. It meets the sCT deformed, and further off lies rigidly, under any transform."""
     transform, rigid, original = ct.registration.transform, ct.registration.rigid, _within_its_field(ct.original)
-    if transform.IsLinear():
-        return AxialView(moved(original, view.image, transform)).voxels.copy()
-    own = view.to_image(is_own.astype(np.uint8))
-    own = own[box_around(sitk.GetArrayViewFromImage(own) > 0)[::-1]] if is_own.any() else own
-    bent, still = (
-        AxialView(moved(original, view.image, one))
-        for one in (with_rigid_supports(transform, rigid, own, original), rigid)
-    )
-    return np.where(np.isnan(bent.voxels), still.voxels, bent.voxels)  # a deformation past the CT's end leaves no hole
+    if not transform.IsLinear():
+        transform = with_rigid_supports(transform, rigid, own, original)
+    return AxialView(moved(original, grid, transform, without_holes=True)).voxels.copy(), transform
 
 
 def _within_its_field(ct: sitk.Image) -> sitk.Image:
@@ -91,12 +104,20 @@ def _within_its_field(ct: sitk.Image) -> sitk.Image:
     return view.to_image(np.where(coverage.field, view.voxels, np.float32(np.nan)))
 
 
-def _still_cut(view: AxialView, hu: Hu, is_missing: Mask) -> list[Finding]:
+def _moved_at_seam(ct: RegisteredCt, own: sitk.Image) -> list[Finding]:
+    if (shift_mm := largest_edge_shift_mm(ct.registration.transform, ct.registration.rigid, own)) < _NOTABLE_SHIFT_MM:
+        return []
+    text = f"Where the CBCT ends, organs lie up to {shift_mm:.0f} mm from their planned places."
+    return [Finding("seam", f"{text} How that goes on in the filled part is a guess.")]
+
+
+def _still_cut(view: AxialView, is_missing: Mask) -> list[Finding]:
     """The slices in which the body reaches a place that neither scan shows well."""
-    step = max(int(_CUT_PIXEL_MM / max(view.pixel_mm)), 1)
+    hu, step = view.voxels, max(int(_CUT_PIXEL_MM / max(view.pixel_mm)), 1)
     body = body_mask(hu[:, ::step, ::step], (view.pixel_mm[0] * step, view.pixel_mm[1] * step))
     beside = ndimage.maximum_filter(is_missing[:, ::step, ::step], 5, mode="constant", cval=True, axes=(1, 2))
-    runs = ndimage.find_objects(ndimage.label((body & beside).any((1, 2)))[0])
+    is_faint = is_missing.all((1, 2)) & (hu.max((1, 2)) > TISSUE_FROM_HU)  # too dim to show a body
+    runs = ndimage.find_objects(ndimage.label((body & beside).any((1, 2)) | is_faint)[0])
     if not runs:
         return []
     middle = np.array(hu.shape[1:]) / 2
@@ -114,7 +135,8 @@ def _still_cut(view: AxialView, hu: Hu, is_missing: Mask) -> list[Finding]:
 def _growth(image: sitk.Image, ct: RegisteredCt) -> tuple[list[int], list[int]]:
     """Voxels to add before and after, along each of the image's axes, found on a coarse survey of the CT."""
     spacing_mm, size = np.array(image.GetSpacing()), np.array(image.GetSize())
-    most_mm = np.where(np.arange(3) == AxialView(image).slice_axis, _BEYOND_ENDS_MM, _MOST_GROWTH_MM)
+    in_plane = np.arange(3) != AxialView(image).slice_axis
+    most_mm = np.where(in_plane, _MOST_GROWTH_MM, _BEYOND_ENDS_MM)
     survey = sitk.Image(np.ceil((size * spacing_mm + 2 * most_mm) / _SURVEY_MM).astype(int).tolist(), sitk.sitkUInt8)
     survey.SetOrigin(image.TransformContinuousIndexToPhysicalPoint((-most_mm / spacing_mm).tolist()))
     survey.SetDirection(image.GetDirection())
@@ -122,4 +144,7 @@ def _growth(image: sitk.Image, ct: RegisteredCt) -> tuple[list[int], list[int]]:
     matter = sitk.GetArrayFromImage(sitk.Resample(ct.original, survey, ct.registration.rigid, defaultPixelValue=AIR_HU))
     sides = np.array([(side.start, side.stop) for side in box_around(matter > TISSUE_FROM_HU, 1)[::-1]])
     first, last = ((sides * _SURVEY_MM - most_mm[:, None]) / spacing_mm[:, None]).T
-    return np.ceil(-first).clip(min=0).astype(int).tolist(), np.ceil(last - size).clip(min=0).astype(int).tolist()
+    before, after = (np.ceil(voxels).clip(min=0).astype(int) for voxels in (-first, last - size))
+    if size[in_plane][0] == size[in_plane][1]:  # a square matrix stays square, which planning systems can demand
+        after[in_plane] += (before + after)[in_plane].max() - (before + after)[in_plane]
+    return before.tolist(), after.tolist()

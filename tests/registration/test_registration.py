@@ -9,8 +9,9 @@ import clearcone
 from clearcone import InputError
 from clearcone.records.registration import Method, Registration
 from clearcone.registration import elastix, process
+from clearcone.registration.confinement import confined, with_rigid_supports
 from clearcone.registration.register import register
-from clearcone.registration.resampling import displacements, in_hu, moved
+from clearcone.registration.resampling import coarsened, displacements, in_hu, moved, on_grid_of
 
 OFFSET_MM = np.array([300.0, -120.0, 300.0])
 
@@ -138,3 +139,19 @@ def test_padding_and_what_lies_beyond_the_ct_are_unknown(torso):
     assert known[:39, :, 21:].all()
     assert not known[41:].any()
     assert not known[..., :20].any()
+
+
+def test_a_large_deformation_fades_out_beyond_the_scan_without_folding(torso):
+    """Breathing pulls the organs 30 mm along at the scan's end, and the B-spline goes wild past that."""
+    ct = coarsened(in_hu(torso), 4.0, np.nan)
+    seen = on_grid_of(ct, np.ones(ct.GetSize()[::-1], np.uint8))[:, :, :15]
+    shifts_mm = np.zeros((*ct.GetSize()[::-1], 3))
+    shifts_mm[..., 2] = np.interp(np.arange(ct.GetDepth()), (0, 14, 18), (0, 30, 60))[:, None, None]
+    rigid, field = sitk.Euler3DTransform(), sitk.DisplacementFieldTransform(on_grid_of(ct, shifts_mm))
+    for confine in (confined, with_rigid_supports):
+        transform = confine(field, rigid, seen, ct)
+        heights_mm = np.array([transform.TransformPoint((240, 240, z))[2] for z in range(40, 190, 2)])
+        assert np.diff(heights_mm).min() > 0.4 * 2
+        assert heights_mm[0] == pytest.approx(40 + 30 * 40 / 56, abs=1) and heights_mm[-1] == pytest.approx(
+            188, abs=0.5
+        )

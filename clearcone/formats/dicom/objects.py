@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from typing import Any
 import pydicom
 import SimpleITK as sitk
 from pydicom.dataset import Dataset, FileDataset, FileMetaDataset, validate_file_meta
-from pydicom.uid import ExplicitVRLittleEndian, generate_uid
+from pydicom.uid import CTImageStorage, ExplicitVRLittleEndian, generate_uid
 from pydicom.valuerep import format_number_as_ds
 
 from clearcone import __version__
@@ -22,6 +23,18 @@ Attributes = dict[str, Any]
 MOST_DESCRIPTION_CHARACTERS = 64
 _PREAMBLE = bytes(128)
 _OF_IMAGES = ("PatientPosition", "KVP")
+
+
+@dataclass(frozen=True)
+class Images:
+    """A CT series, as another object refers to it."""
+
+    header: Header
+    uids: tuple[str, ...]
+
+    @property
+    def references(self) -> list[Dataset]:
+        return [reference(CTImageStorage, uid) for uid in self.uids]
 
 
 @contextmanager

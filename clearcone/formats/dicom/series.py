@@ -2,6 +2,7 @@
 
 import warnings
 from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import pydicom
@@ -29,6 +30,10 @@ class Series:
         return Path(str(self.files[0].filename)).parent
 
     @property
+    def image_uids(self) -> tuple[str, ...]:
+        return tuple(file.get("SOPInstanceUID", "") for file in self.files)
+
+    @property
     def phase_count(self) -> int:
         """How many different slices lie at each position. A 4D scan has one for each breathing phase."""
         slices = defaultdict(set)
@@ -51,12 +56,24 @@ class Series:
 
 
 def find_series(path: Path) -> list[Series]:
-    """The series in a file or under a folder. Plans, contours, scouts, screenshots and stray files are passed over."""
+    """The series in a file or under a folder."""
+    return series_among(dicom_files(path))
+
+
+def series_among(files: Iterable[pydicom.FileDataset]) -> list[Series]:
+    """Plans, contours, scouts and screenshots are passed over."""
     found: dict[str, list[pydicom.FileDataset]] = defaultdict(list)
-    for name in sorted(path.rglob("*")) if path.is_dir() else [path]:
-        if name.is_file() and not image_suffix(name) and (file := _read_if_scan(name)) is not None:
+    for file in files:
+        if _is_scan(file):
             found[file.get("SeriesInstanceUID", "")].append(file)
     return [Series(files) for files in found.values()]
+
+
+def dicom_files(path: Path) -> Iterator[pydicom.FileDataset]:
+    """A file, or all under a folder, without their pixels. Stray files are passed over."""
+    for name in sorted(path.rglob("*")) if path.is_dir() else [path]:
+        if name.is_file() and not image_suffix(name) and (file := _read_if_dicom(name)) is not None:
+            yield file
 
 
 def choose_series(path: Path, choice: str | None, role: Kind | None = None) -> Series:
@@ -80,11 +97,11 @@ def choose_series(path: Path, choice: str | None, role: Kind | None = None) -> S
     return chosen[0]
 
 
-def _read_if_scan(name: Path) -> pydicom.FileDataset | None:
+def _read_if_dicom(name: Path) -> pydicom.FileDataset | None:
     with warnings.catch_warnings(action="ignore"):  # vendors break the standard in fields that are not used here
         try:
             file = pydicom.dcmread(name, stop_before_pixels=True, force=True)
-            return file if _is_scan(file) else None
+            return file if _is_scan(file) or file.get("SOPInstanceUID") else None
         except PermissionError:
             raise
         except Exception:  # a stray file can break the parser in any way

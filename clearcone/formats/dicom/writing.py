@@ -1,5 +1,6 @@
 """Writes a synthetic CT as a DICOM CT series, built from nothing so that no stale attribute can get in."""
 
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from clearcone.formats.dicom.identity import ORIENTATION_BY_POSITION
 from clearcone.formats.dicom.objects import (
     MOST_DESCRIPTION_CHARACTERS,
     Attributes,
+    Images,
     dated,
     decimals,
     item,
@@ -36,25 +38,43 @@ def cautions(scan: Scan) -> list[str]:
     problems = {
         "The series has no patient ID, which planning systems can refuse.": not scan.header.patient_id,
         "The scan states no patient position, so the series says head first, supine.": not scan.header.patient_position,
-        "The grid is tilted or not square, which planning systems can refuse.": not is_square_and_axial(scan.image),
+        "The grid is tilted or not square, which planning systems can refuse. `export` can resample it to a square "
+        "grid.": not is_square_and_axial(scan.image),
     }
     return [text for text, applies in problems.items() if applies]
 
 
-def write_series(scan: Scan, folder: Path) -> None:
+@dataclass(frozen=True)
+class WrittenSeries(Images):
+    grid: sitk.Image  # with its slices in the order of `uids`
+
+
+def write_series(scan: Scan, folder: Path) -> WrittenSeries:
     _check_is_synthetic_ct(scan)
+    return write_slices(scan, _series_attributes(scan.header, scan.derivation or Derivation("")), folder)
+
+
+def write_slices(scan: Scan, attributes: Attributes, folder: Path) -> WrittenSeries:
     # Axes are swapped or flipped to suit the position; nothing is resampled.
     orientation = ORIENTATION_BY_POSITION[scan.header.patient_position or _USUAL_POSITION]
     image = sitk.DICOMOrient(as_volume(scan.image), orientation)
-    shared = item(**_series_attributes(scan.header, scan.derivation or Derivation("")), **_image_attributes(image))
+    shared = item(**attributes, **_image_attributes(image))
     normal = np.reshape(image.GetDirection(), (3, 3))[:, 2]
+    uids = tuple(generate_uid() for _ in range(image.GetDepth()))
     folder.mkdir()
     for index, hu in enumerate(sitk.GetArrayViewFromImage(image)):
         position_mm = image.TransformIndexToPhysicalPoint((0, 0, index))
-        shared.SOPInstanceUID, shared.InstanceNumber = generate_uid(), index + 1
+        shared.SOPInstanceUID, shared.InstanceNumber = uids[index], index + 1
         shared.ImagePositionPatient, shared.SliceLocation = decimals(position_mm), decimals([normal @ position_mm])
         shared.PixelData = hu.astype("<i2").tobytes()
         save(shared, folder / f"CT{index + 1:04}.dcm")
+    place = {
+        key: attributes[key] for key in ("StudyInstanceUID", "FrameOfReferenceUID", "StudyID", "StudyDate", "StudyTime")
+    }
+    header = replace(
+        scan.header, identity={**scan.header.identity, **place}, series_uid=attributes["SeriesInstanceUID"]
+    )
+    return WrittenSeries(header, uids, image)
 
 
 def _check_is_synthetic_ct(scan: Scan) -> None:

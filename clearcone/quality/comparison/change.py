@@ -4,25 +4,22 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-import SimpleITK as sitk
 from numpy.typing import NDArray
-from scipy import ndimage, spatial
 
 from clearcone.formats.site import Tolerances
+from clearcone.quality.comparison.skins import VOXEL_MM, Skins
 from clearcone.quality.comparison.thickness import Beams
 from clearcone.quality.measure import Measure
-from clearcone.records.body import body_mask
 from clearcone.records.geometry import AxialView
-from clearcone.records.masks import Mask, box_around
+from clearcone.records.masks import Mask
 from clearcone.records.registration import Registration
-from clearcone.registration.resampling import averaged, mapped, upright_grid
+from clearcone.registration.resampling import mapped
+from clearcone.synthesis.findings import Finding
 from clearcone.synthesis.registered_ct import RegisteredCt
 from clearcone.synthesis.stack import Stack, mean
-from clearcone.units import AIR_HU
 
-_VOXEL_MM = 2.0
 _PATCH_MM2 = 2500.0  # a change of skin counts if it covers this much
-_WIDEST_BODY_MM = 700.0
+_ENOUGH_SKIN_PERCENT = 75.0
 _OTHER_MATTER_HU = 300  # a smaller difference is an error of the sCT's, and no change
 _DEFORMATION_POINTS = 3000
 
@@ -33,15 +30,18 @@ class Change:
 
     skin_mm: float | None  # the largest that holds over a patch
     mean_skin_mm: float | None
+    skin_seen_percent: float  # of the planned skin in the CBCT's slices. The rest counts as unchanged
     depth_mm: float  # water-equivalent, on average over the beams
     depth_by_gantry_angle_mm: list[float]
     deformation_mm: float | None  # the 95th percentile, if the registration deforms
     uncertainty_mm: float | None  # of the alignment, if it was found here
 
     @classmethod
-    def of(cls, view: AxialView, sct: Stack, ct: RegisteredCt, seen: Mask, region: Mask, beams: Beams) -> Self:
-        skin_mm = _skin_changes_mm(view, sct, ct, seen, region)
-        patch = round(_PATCH_MM2 / _VOXEL_MM**2)
+    def of(
+        cls, view: AxialView, sct: Stack, ct: RegisteredCt, seen: Mask, region: Mask, beams: Beams, skins: Skins
+    ) -> Self:
+        skin_mm, seen_percent = skins.changes_mm, skins.seen_percent
+        patch = round(_PATCH_MM2 / VOXEL_MM**2)
         largest_mm = mean_mm = None
         if len(skin_mm) >= 2 * patch:
             lost_mm, gained_mm = np.sort(skin_mm)[[patch, -patch]]
@@ -49,20 +49,42 @@ class Change:
         depth_mm = _depth_changes_mm(sct, ct, seen, beams)
         deformation_mm = _deformation_mm(view, ct.registration, region)
         by_angle_mm = depth_mm.mean(0).round(2).tolist()
-        return cls(largest_mm, mean_mm, mean(depth_mm), by_angle_mm, deformation_mm, ct.registration.uncertainty_mm)
+        return cls(
+            largest_mm,
+            mean_mm,
+            seen_percent,
+            mean(depth_mm),
+            by_angle_mm,
+            deformation_mm,
+            ct.registration.uncertainty_mm,
+        )
+
+    @property
+    def findings(self) -> list[Finding]:
+        if self.skin_mm is None:
+            return [Finding("skin", "The CBCT shows too little skin to tell whether the outline has changed.")]
+        text = f"The CBCT shows only {self.skin_seen_percent:.0f}% of the skin. A change of the rest goes unseen."
+        return [Finding("skin", text)] if self.skin_seen_percent < _ENOUGH_SKIN_PERCENT else []
 
     def verdict(self, limits: Tolerances) -> list[Measure]:
+        """Where the skin was not seen, an unchanged depth proves nothing and is left out."""
+        shows_depth = self.skin_mm is not None or abs(self.depth_mm) > limits.depth_change_mm
+        of_skin = f", on the {self.skin_seen_percent:.0f}% of the skin that was seen"
         figures = (
-            ("Change of the skin since planning", self.skin_mm, limits.skin_change_mm, True),
-            ("Change of depth since planning", self.depth_mm, limits.depth_change_mm, True),
-            ("Deformation, 95th percentile", self.deformation_mm, limits.deformation_mm, False),
-            ("Uncertainty of the alignment", self.uncertainty_mm, limits.registration_mm, False),
+            ("Change of the skin since planning", self.skin_mm, limits.skin_change_mm, of_skin),
+            ("Change of depth since planning", self.depth_mm if shows_depth else None, limits.depth_change_mm, ""),
+            ("Deformation, 95th percentile", self.deformation_mm, limits.deformation_mm, None),
+            ("Uncertainty of the alignment", self.uncertainty_mm, limits.registration_mm, None),
         )
         return [
-            Measure(name, abs(mm), "mm", at_most=limit_mm, worst_case=f"{mm:+.1f} mm" if is_signed else "")
-            for name, mm, limit_mm, is_signed in figures
+            Measure(name, abs(mm), "mm", at_most=limit_mm, worst_case="" if where is None else _signed(mm) + where)
+            for name, mm, limit_mm, where in figures
             if mm is not None
         ]
+
+
+def _signed(mm: float) -> str:
+    return f"{mm:+.1f} mm" + (" (lost)" if mm <= -0.05 else " (gained)" if mm >= 0.05 else "")
 
 
 def _depth_changes_mm(sct: Stack, ct: RegisteredCt, seen: Mask, beams: Beams) -> NDArray[np.float64]:
@@ -73,38 +95,6 @@ def _depth_changes_mm(sct: Stack, ct: RegisteredCt, seen: Mask, beams: Beams) ->
     today = replace(planned, hu=np.where(differs, shown.hu, planned.hu))
     either = planned.body | beams.mask(sct.body)
     return beams.thickness_mm(today, either) - beams.thickness_mm(planned, either)
-
-
-def _skin_changes_mm(view: AxialView, sct: Stack, ct: RegisteredCt, seen: Mask, region: Mask) -> NDArray[np.float64]:
-    """From each place on the planned skin that the CBCT saw, to the nearest of today's."""
-    corners_mm = np.array([view.position_mm(index) for index in _corners(region)])
-    middle_mm, reach_mm = corners_mm.mean(0), np.array([_WIDEST_BODY_MM / 2, _WIDEST_BODY_MM / 2, 0])
-    grid = upright_grid(np.array([*corners_mm, middle_mm - reach_mm, middle_mm + reach_mm]), _VOXEL_MM)
-
-    def on_grid(image: sitk.Image, transform: sitk.Transform, outside: float) -> NDArray[np.float32]:
-        return sitk.GetArrayFromImage(
-            sitk.Resample(averaged(image, _VOXEL_MM), grid, transform, defaultPixelValue=outside)
-        )
-
-    planned_hu = on_grid(ct.original, ct.registration.rigid, np.nan)
-    today_hu = on_grid(view.to_image(np.where(seen, sct.hu, np.nan)), sitk.Transform(), np.nan)
-    planned, today = (body_mask(np.nan_to_num(hu, nan=AIR_HU), (_VOXEL_MM, _VOXEL_MM)) for hu in (planned_hu, today_hu))
-    box = box_around(planned | today, 2)
-    known, shown = (~np.isnan(hu[box]) for hu in (planned_hu, today_hu))
-    planned, today = planned[box], np.where(shown, today[box], planned[box])
-    before, after = np.argwhere(_skin(planned, known & shown)), np.argwhere(_skin(today, known))
-    if not (len(before) and len(after)):
-        return np.zeros(0)
-    return spatial.KDTree(after).query(before)[0] * np.where(today[*before.T], _VOXEL_MM, -_VOXEL_MM)
-
-
-def _skin(body: Mask, known: Mask) -> Mask:
-    """Where a scan merely ends, there is none."""
-    return body & ~ndimage.binary_erosion(body, border_value=1) & ndimage.binary_erosion(known, border_value=1)
-
-
-def _corners(mask: Mask) -> NDArray[np.intp]:
-    return np.array(np.meshgrid(*((side.start, side.stop - 1) for side in box_around(mask)))).reshape(3, -1).T
 
 
 def _deformation_mm(view: AxialView, registration: Registration, region: Mask) -> float | None:

@@ -11,6 +11,7 @@ from clearcone.formats.site import Tolerances
 from clearcone.progress import Progress
 from clearcone.quality.comparison import metrics
 from clearcone.quality.comparison.change import Change
+from clearcone.quality.comparison.skins import Skins
 from clearcone.quality.comparison.thickness import Beams
 from clearcone.quality.measure import Measure
 from clearcone.records.density_table import DensityTable
@@ -79,7 +80,8 @@ class ScoredScans:
         self.beams = Beams(self.view, self.region, self.target, position, table)
         self._ct_slices, known = self.beams.ct(ct.original, ct.registration.transform)
         self._paths = (self._ct_slices.body | self.beams.mask(sct.body)) & known, self.beams.mask(self.region)
-        self.change = Change.of(self.view, sct, ct, cbct.coverage.well_seen, self.region, self.beams)
+        self.skins = Skins.of(self.view, sct, ct, cbct.coverage.well_seen, self.region)
+        self.change = Change.of(self.view, sct, ct, cbct.coverage.well_seen, self.region, self.beams, self.skins)
         tissues, structures = self._tissues(), self._structures(labels)
         self.scores: dict[str, Scores] = {}
         for done, name in enumerate(self.scans):

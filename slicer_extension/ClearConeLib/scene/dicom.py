@@ -6,6 +6,7 @@ and the export gets the real ones here.
 
 from __future__ import annotations
 
+import html
 import io
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -39,6 +40,16 @@ def header_of(node: Node) -> pydicom.Dataset | None:
     instances = _instances(node)
     path = Path(slicer.dicomDatabase.fileForInstance(instances[0])) if instances else None
     return _read_header(path, path.stat().st_mtime_ns) if path and path.is_file() else None
+
+
+def with_patient(report: bytes, node: Node) -> bytes:
+    """The server knows the patient by an alias, so the report's head gets the real name and ID here."""
+    header, page = header_of(node) or pydicom.Dataset(), report.decode()
+    for fact, keyword in (("Patient", "PatientName"), ("Patient ID", "PatientID")):
+        start = page.index(opening := f"<dt>{fact}<dd>") + len(opening)
+        value = html.escape(_text(header, keyword).replace("^", " ").strip() or "Not stated")
+        page = page[:start] + value + page[page.index("</div>", start) :]
+    return page.encode()
 
 
 @dataclass

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from ClearConeLib.background import in_thread, pause
 from ClearConeLib.errors import ExplainedError
-from ClearConeLib.scene.dicom import Aliases, ExportedPatient
+from ClearConeLib.scene.dicom import Aliases, ExportedPatient, with_patient
 from ClearConeLib.scene.parameters import Role, set_choices, set_chosen, set_values
 from ClearConeLib.scene.volumes import new_volume
 from ClearConeLib.server.archive import Archive
@@ -86,8 +86,12 @@ async def save_report(case: Case, site: Site, parent: Path) -> str:
         await pause(_TABLE_CHECK_SECONDS)
     if not (reference.comparison and reference.table) or case.finished_sct().node is not sct.node:
         raise ExplainedError("The table of errors is missing, so no report was saved. Compare again.")
-    files = [(name, reference.comparison.archive.read(name)) for name in ("report.html", "metrics.json")]
-    folder = await in_thread(save_in_new_folder, parent, "report", [*files, ("errors.csv", reference.table.as_csv())])
+    files = {
+        "report.html": with_patient(reference.comparison.archive.read("report.html"), case.cbct.node),
+        "metrics.json": reference.comparison.archive.read("metrics.json"),
+        "errors.csv": reference.table.as_csv(),
+    }
+    folder = await in_thread(save_in_new_folder, parent, "report", files.items())
     return f"The report is in {folder}."
 
 

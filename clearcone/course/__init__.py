@@ -1,0 +1,1 @@
+"""Whether the plan still fits the patient: a course, fraction by fraction."""

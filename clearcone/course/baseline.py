@@ -1,0 +1,128 @@
+"""What was planned, worked out once for all fractions."""
+
+from typing import Any
+
+import numpy as np
+import SimpleITK as sitk
+from numpy.typing import NDArray
+
+from clearcone.course.anatomy import Room
+from clearcone.course.beams import Points
+from clearcone.course.dose_change import HIGH_DOSE_SHARE, DoseChange
+from clearcone.course.structure_doses import doses_in, shapes_of
+from clearcone.formats.site import Site
+from clearcone.records.course import Course
+from clearcone.records.goal import Goal
+from clearcone.registration.resampling import on_grid_of
+from clearcone.units import AIR_HU
+
+LEAST_AGREEMENT_PERCENT = 80.0
+_TARGET_POINTS = 200
+
+
+class Baseline:
+    """`ct` is the planning CT from `in_hu`."""
+
+    def __init__(self, course: Course, ct: sitk.Image, site: Site, prescription_gy: float | None, device: str) -> None:
+        self.course, self.site, self.notes = course, site, list(course.notes)
+        self.ct = sitk.DICOMOrient(ct, "LPS")
+        self.hu = on_grid_of(
+            self.ct, np.nan_to_num(sitk.GetArrayViewFromImage(self.ct), nan=AIR_HU).round().astype(np.int16)
+        )
+        self.shapes = shapes_of(course.structures, course.planning_ct)
+        plan = course.plan
+        self.table = (plan and plan.is_ion and site.stopping_power_table) or site.density_table
+        bolus_numbers = sorted({number for beam in plan.beams for number in beam.bolus_roi_numbers}) if plan else []
+        self.room = Room(self.hu, self.shapes, bolus_numbers, self.table)
+        self.dose = None
+        if plan and not plan.unmodelled:
+            self.dose = DoseChange(plan, course.dose, self.room.planned, site, device)
+        self.structure_doses = doses_in(self.shapes, self.dose and self.dose.planned)
+        self.prescription_gy = prescription_gy or (plan.prescription_gy if plan else None)
+        self.notes += [*self._dose_notes(), *self._override_notes(bolus_numbers)]
+        self.goals = self._goals() if self.dose else []
+        self.target_mm = self._target_mm()
+
+    @property
+    def is_engine_in_doubt(self) -> bool:
+        return bool(self.dose and (self.dose.agreement_percent or 0) < LEAST_AGREEMENT_PERCENT)
+
+    @property
+    def figures(self) -> dict[str, Any]:
+        plan, header = self.course.plan, self.course.planning_ct.header
+        return {
+            "patient_id": header.patient_id,
+            "planning_ct": {"series_uid": header.series_uid, "caption": header.caption},
+            "plan": plan and {"label": plan.label, "uid": plan.uid, "fractions": plan.fraction_count},
+            "prescription_gy": self.prescription_gy,
+            "engine": self.dose and {"scale": self.dose.scale, "agreement_percent": self.dose.agreement_percent},
+            "density_table": self.table.name,
+            "criteria": self.site.review.model_dump(mode="json"),
+        }
+
+    def _dose_notes(self) -> list[str]:
+        if not (plan := self.course.plan):
+            return ["The export holds no plan, so only the anatomy is reviewed, from all round."]
+        if plan.is_ion:
+            table = "" if self.site.stopping_power_table else " The density table stands in for stopping powers."
+            return [f"For an ion plan the review gives each field's shift in range, and no dose.{table}"]
+        if not self.dose:
+            return [f"{plan.unmodelled} So only the anatomy is reviewed."]
+        if not self.is_engine_in_doubt:
+            return []
+        return [
+            f"ClearCone's engine matches only {self.dose.agreement_percent or 0:.0f}% of the planning system's dose "
+            "at 5%/3 mm, so its changes of dose are rough."
+        ]
+
+    def _override_notes(self, bolus_numbers: list[int]) -> list[str]:
+        overrides = [
+            f"{roi.name} ({roi.density:g})" for roi in self.shapes if roi.density is not None and roi.kind != "BOLUS"
+        ]
+        boluses = [f"{roi.name} ({roi.density or 1:g})" for roi in self.shapes if roi.number in bolus_numbers]
+        unused = [roi.name for roi in self.shapes if roi.kind == "BOLUS" and roi.number not in bolus_numbers]
+        missing = set(bolus_numbers) - {roi.number for roi in self.shapes}
+        lists = {
+            "These densities are overridden as in the plan": overrides,
+            "These boluses count for the beams that use them": boluses,
+            "No beam uses these boluses": unused,
+            "The structures lack these boluses of the plan, by number": list(map(str, sorted(missing))),
+        }
+        return [f"{text}: {', '.join(names)}." for text, names in lists.items() if names]
+
+    def _goals(self) -> list[tuple[Goal, str]]:
+        """A site lists the goals of all its treatments, so those on other structures are only named."""
+        names = {name.casefold(): name for name, dose in self.structure_doses.items() if dose.dvh}
+        goals, skipped = [], []
+        for goal in map(Goal.parse, self.site.review.goals):
+            if not (
+                name := goal.structure if goal.structure in names.values() else names.get(goal.structure.casefold())
+            ):
+                skipped.append(goal.text)
+            elif goal.needs_prescription and not self.prescription_gy:
+                self.notes.append(f"The goal {goal.text} is left out, as the plan states no prescription.")
+            else:
+                goals.append((goal, name))
+        if skipped:
+            self.notes.append(f"The plan has no structure for these goals: {'; '.join(skipped)}.")
+        return goals
+
+    def _target_mm(self) -> Points | None:
+        """Places in the high dose, else in the target structures. None leaves it to each fraction."""
+        body = self.room.planned.body
+        if dose := self.dose.planned if self.dose else self.course.dose and self.course.dose.image:
+            dose_gy = self.room.sampled(dose) * (sitk.GetArrayViewFromImage(body) > 0.5)
+            if dose_gy.any():
+                return points_in(body, dose_gy > HIGH_DOSE_SHARE * dose_gy.max())
+        targets = [self.room.sampled(shares) > 0.5 for roi, shares in self.shapes.items() if roi.is_target]
+        if np.any(targets):
+            return points_in(body, np.any(targets, axis=0))
+        isocentres_mm = np.array([beam.isocentre_mm for beam in self.course.plan.beams] if self.course.plan else [])
+        return np.unique(isocentres_mm, axis=0) if isocentres_mm.size and np.isfinite(isocentres_mm).all() else None
+
+
+def points_in(grid: sitk.Image, mask: NDArray[np.bool_]) -> Points:
+    """`grid` is upright."""
+    indices = np.argwhere(mask)
+    chosen = np.random.default_rng(0).permutation(indices)[:_TARGET_POINTS]
+    return chosen[:, ::-1] * np.array(grid.GetSpacing()) + grid.GetOrigin()

@@ -1,0 +1,102 @@
+"""A review's folder. It keeps each finished fraction, so that a later run does only the new ones."""
+
+import hashlib
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import SimpleITK as sitk
+from pydantic import ValidationError
+
+from clearcone.config import read_json, write_json
+from clearcone.course.results import FractionResult
+from clearcone.errors import Code, InputError
+from clearcone.files import atomic, check_is_new
+from clearcone.formats.reading import read_volume
+from clearcone.records.course import Course, Fraction
+from clearcone.scratch import clear_abandoned
+
+FORMAT_VERSION = 1
+REVIEW_NAME, FRACTION_NAME, DOSE_NAME = "review.json", "fraction.json", "dose_on_planning_ct.nii.gz"
+
+
+class Store:
+    """`made_with` is all that a result depends on beside the course, such as the model and the site's limits."""
+
+    def __init__(self, folder: Path, course: Course, made_with: object) -> None:
+        self.folder = folder
+        self._course = course.digest
+        dose = course.dose and hashlib.sha256(sitk.GetArrayViewFromImage(course.dose.image)).digest()
+        structures = course.structures and course.structures.uid
+        self._basis = _digest(self._course, sorted(course.planning_image_uids), structures, dose, made_with)
+        clear_abandoned(folder)
+        if not (folder / REVIEW_NAME).exists():
+            check_is_new(folder)
+        elif self._read(folder / REVIEW_NAME).get("course") != self._course:
+            cause = f"{folder} holds the review of another plan or planning CT. Name a new folder."
+            raise InputError(cause, Code.OUTPUT_EXISTS)
+
+    def name_of(self, fraction: Fraction) -> str:
+        """It stays when an earlier fraction arrives late."""
+        header = fraction.header
+        return f"{f'{header.acquired:%Y-%m-%d_%H%M}' if header.acquired else 'undated'}_{header.series_digest[:8]}"
+
+    def has(self, fraction: Fraction) -> bool:
+        return self._stored(self.folder / self.name_of(fraction), self._inputs(fraction)) is not None
+
+    @contextmanager
+    def writing(self, fraction: Fraction) -> Iterator[Path]:
+        """A folder that becomes the fraction's, in place of an outdated one, if the block succeeds."""
+        if not (self.folder / REVIEW_NAME).exists():
+            self.write_figures({"fractions": []})  # so that a run that is killed now can go on
+        target = self.folder / self.name_of(fraction)
+        with atomic(target) as draft:
+            draft.mkdir()
+            yield draft
+            shutil.rmtree(target, ignore_errors=True)
+
+    def write_result(self, fraction: Fraction, result: FractionResult, draft: Path) -> None:
+        about = {"format": FORMAT_VERSION, "basis": self._basis, "inputs": self._inputs(fraction)}
+        write_json(draft / FRACTION_NAME, about | {"result": result.figures})
+
+    def results(self, given: tuple[Fraction, ...]) -> tuple[list[FractionResult], list[str]]:
+        """In order of time, also those whose CBCT is no longer in the export. Beside them, the outdated folders."""
+        inputs = {self.name_of(fraction): self._inputs(fraction) for fraction in given}
+        folders = [path.parent for path in sorted(self.folder.glob(f"[!.]*/{FRACTION_NAME}"))]
+        found = {folder.name: self._stored(folder, inputs.get(folder.name)) for folder in folders}
+        current = sorted(filter(None, found.values()), key=lambda one: (one.acquired or datetime.max, one.series_uid))
+        return current, [name for name, result in found.items() if not result]
+
+    def dose_of(self, result: FractionResult) -> sitk.Image:
+        return read_volume(self.folder / result.folder / DOSE_NAME)
+
+    def write_figures(self, figures: dict[str, Any]) -> None:
+        write_json(self.folder / REVIEW_NAME, {"format": FORMAT_VERSION, "course": self._course} | figures)
+
+    def _inputs(self, fraction: Fraction) -> str:
+        """Slices or a REG object that arrive later make the fraction new."""
+        placement = fraction.placement
+        pose = placement.transform and placement.transform.GetParameters()
+        return _digest(sorted(fraction.image_uids), placement.by, pose, placement.doubt, fraction.patient_match)
+
+    def _stored(self, folder: Path, inputs: str | None) -> FractionResult | None:
+        if (folder / FRACTION_NAME).exists():
+            stored = self._read(folder / FRACTION_NAME)
+            if stored.get("basis") == self._basis and inputs in (None, stored.get("inputs")):
+                with suppress(ValidationError):
+                    result = FractionResult.model_validate(stored.get("result"))
+                    return result if result.folder == folder.name else None
+        return None
+
+    @staticmethod
+    def _read(path: Path) -> dict[str, Any]:
+        if (version := (stored := read_json(path)).get("format")) != FORMAT_VERSION:
+            raise InputError(f"{path} has format {version!r}. This release reads format {FORMAT_VERSION} only.")
+        return stored
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]

@@ -1,0 +1,103 @@
+"""Structures as voxel shares: carried over by a deformation, and with their volumes, DVHs and goals."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import SimpleITK as sitk
+from numpy.typing import NDArray
+
+from clearcone.course.anatomy import Shapes
+from clearcone.course.results import GoalChange, StructureChange
+from clearcone.dosimetry.dvh import Dvh
+from clearcone.records.contours import Roi, StructureSet
+from clearcone.records.goal import Goal
+from clearcone.records.rasterising import shares_of, volume_cc
+from clearcone.records.scan import Scan
+
+_PIXELS_ACROSS, _PIXEL_RANGE_MM = 100, (0.5, 2.0)
+_DVH_POINTS = {"d95_gy": Goal.parse("any D95 > 0 Gy"), "d2_gy": Goal.parse("any D2 > 0 Gy")}
+
+
+@dataclass(frozen=True, eq=False)
+class StructureDose:
+    roi: Roi
+    volume_cc: float
+    dvh: Dvh | None
+    in_dose_grid_percent: float | None
+
+    @classmethod
+    def of(cls, roi: Roi, shares: sitk.Image, dose: sitk.Image | None) -> "StructureDose":
+        """Beyond its grid a dose is 0."""
+        volume = volume_cc(shares)
+        if dose is None or not volume:
+            return cls(roi, volume, None, None)
+        dose_gy, weights = values_in(shares, dose, np.nan)
+        in_grid_percent = float(100 * weights[~np.isnan(dose_gy)].sum())
+        return cls(roi, volume, Dvh.of(np.nan_to_num(dose_gy), weights * volume), in_grid_percent)
+
+
+def shapes_of(structures: StructureSet | None, ct: Scan) -> Shapes:
+    """Small structures get finer pixels."""
+    drawn = [roi for roi in structures.rois if roi.outlines] if structures else []
+    widths_mm = (np.ptp(np.concatenate(roi.outlines)[:, :2], axis=0).max() for roi in drawn)
+    return {
+        roi: shares_of(roi, ct, float(np.clip(width_mm / _PIXELS_ACROSS, *_PIXEL_RANGE_MM)))
+        for roi, width_mm in zip(drawn, widths_mm, strict=True)
+    }
+
+
+def doses_in(shapes: Shapes, dose: sitk.Image | None) -> dict[str, StructureDose]:
+    return {roi.name: StructureDose.of(roi, shares, dose) for roi, shares in shapes.items() if not roi.is_equipment}
+
+
+def values_in(
+    shares: sitk.Image, image: sitk.Image, outside: float = 0
+) -> tuple[NDArray[np.float32], NDArray[np.float64]]:
+    """An image's values in a structure, with weights that add up to 1."""
+    weights = sitk.GetArrayViewFromImage(shares)
+    inside = weights > 0
+    values = sitk.GetArrayFromImage(sitk.Resample(image, shares, defaultPixelValue=outside))[inside]
+    return values, weights[inside] / weights.sum(dtype=np.float64)
+
+
+def structure_change(
+    planned: StructureDose, today: StructureDose, seen_percent: float | None = None
+) -> StructureChange:
+    doses_gy = {}
+    for when, dvh in (("planned", planned.dvh), ("today", today.dvh)):
+        if dvh:
+            doses_gy[f"{when}_mean_gy"] = dvh.mean_gy
+            doses_gy |= {f"{when}_{name}": dvh.value(point, None) for name, point in _DVH_POINTS.items()}
+    return StructureChange(
+        is_target=planned.roi.is_target,
+        planned_volume_cc=planned.volume_cc,
+        today_volume_cc=today.volume_cc,
+        seen_percent=seen_percent,
+        in_dose_grid_percent=planned.in_dose_grid_percent,
+        **doses_gy,
+    )
+
+
+def goal_changes(
+    goals: Sequence[tuple[Goal, str]],
+    planned: Mapping[str, StructureDose],
+    today: Mapping[str, StructureDose],
+    prescription_gy: float | None,
+) -> list[GoalChange]:
+    """Each goal comes with the name of its structure."""
+    changes = []
+    for goal, name in goals:
+        if (before := planned[name].dvh) and (after := today[name].dvh):
+            was, now = (dvh.value(goal, prescription_gy) for dvh in (before, after))
+            changes.append(
+                GoalChange(
+                    goal=goal.text,
+                    unit=goal.unit,
+                    planned=was,
+                    today=now,
+                    planned_met=goal.is_met(was),
+                    today_met=goal.is_met(now),
+                )
+            )
+    return changes

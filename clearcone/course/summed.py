@@ -1,0 +1,48 @@
+"""The fractions' doses, added up on the planning CT."""
+
+from collections.abc import Callable, Sequence
+from datetime import timedelta
+from itertools import pairwise
+
+import SimpleITK as sitk
+
+from clearcone.course.baseline import Baseline
+from clearcone.course.results import FractionResult, Sum, Verdict
+from clearcone.course.structure_doses import StructureDose, doses_in, goal_changes, structure_change
+
+_ONE_SESSION = timedelta(hours=1)
+
+
+class SummedDose:
+    """`dose_of` gives a fraction's dose on the planning CT, as if the whole course were given so."""
+
+    def __init__(
+        self, baseline: Baseline, fractions: Sequence[FractionResult], dose_of: Callable[[FractionResult], sitk.Image]
+    ) -> None:
+        assert baseline.dose and baseline.course.plan
+        counted, planned_count = _treated(fractions), baseline.course.plan.fraction_count
+        total = dose_of(counted[0])
+        for fraction in counted[1:]:
+            total += dose_of(fraction)
+        total.CopyInformation(baseline.dose.planned)
+        self.so_far: sitk.Image = total * (1 / planned_count)
+        self.whole_course: sitk.Image = total * (1 / len(counted))
+        self.structure_doses: dict[str, StructureDose] = doses_in(baseline.shapes, self.whole_course)
+        planned = baseline.structure_doses
+        self.result = Sum(
+            fractions=len(counted),
+            unsure_fractions=sum(one.verdict is Verdict.UNSURE for one in counted),
+            planned_fractions=planned_count,
+            gamma_percent=baseline.dose.gamma_of(self.whole_course, baseline.room.planned.body)[1],
+            structures={name: structure_change(planned[name], one) for name, one in self.structure_doses.items()},
+            goals=goal_changes(baseline.goals, planned, self.structure_doses, baseline.prescription_gy),
+        )
+
+
+def _treated(fractions: Sequence[FractionResult]) -> list[FractionResult]:
+    """A scan that was repeated within the hour stands for no fraction of its own."""
+    repeated = [
+        bool(one.acquired and later.acquired and timedelta() < later.acquired - one.acquired < _ONE_SESSION)
+        for one, later in pairwise(fractions)
+    ]
+    return [one for one, is_repeated in zip(fractions, [*repeated, False], strict=True) if not is_repeated]

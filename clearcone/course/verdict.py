@@ -1,0 +1,139 @@
+"""From a fraction's figures to `within`, `beyond` or `unsure`. It informs, and never says what to do."""
+
+from clearcone.course.results import Opinion, SetUp, Verdict
+from clearcone.formats.review_criteria import ReviewCriteria
+from clearcone.quality.measure import Measure
+from clearcone.records.course import PlacedBy
+
+_MOST_UNCERTAINTY_MM = 3.0
+
+
+def anatomy_checks(opinion: Opinion, limits: ReviewCriteria) -> list[Measure]:
+    def worst(name: str, figure: str, limit_mm: float) -> Measure:
+        beam = max(opinion.beams, key=lambda one: abs(getattr(one, figure)))
+        return _signed(name, getattr(beam, figure), "mm", limit_mm, f" in {beam.name}")
+
+    checks = [
+        _signed("Change of depth, mean", opinion.depth_change_mm, "mm", limits.depth_change_mm),
+        worst("Change of depth, worst beam", "depth_change_mm", limits.beam_depth_change_mm),
+        worst("Change of the skin, worst beam", "skin_change_mm", limits.beam_skin_change_mm),
+    ]
+    if opinion.beams[0].range_shift_mm is not None:
+        checks.append(worst("Shift in range, worst field", "range_shift_mm", limits.range_shift_mm))
+    return checks
+
+
+def dose_checks(opinion: Opinion, limits: ReviewCriteria) -> list[Measure]:
+    if opinion.target_dose_change_percent is None:
+        return []
+    checks = [_signed("Change of the high dose", opinion.target_dose_change_percent, "%", limits.target_dose_percent)]
+    if opinion.gamma_percent is not None:
+        checks.append(
+            Measure(f"Gamma, {limits.gamma_criterion}", opinion.gamma_percent, "%", at_least=limits.gamma_pass_percent)
+        )
+    # A target of another plan, or of a later phase, gets little of this dose.
+    targets = {
+        name: one for name, one in opinion.structures.items() if one.is_target and one.mean_change_percent is not None
+    }
+    highest_gy = max((one.planned_mean_gy or 0 for one in targets.values()), default=0)
+    changes = {
+        name: one.mean_change_percent or 0
+        for name, one in targets.items()
+        if (one.planned_mean_gy or 0) > highest_gy / 2
+    }
+    if changes:
+        name = max(changes, key=lambda name: abs(changes[name]))
+        checks.append(
+            _signed("Change of mean dose, worst target", changes[name], "%", limits.target_dose_percent, f" in {name}")
+        )
+    if opinion.goals:
+        lost = [
+            f"{one.goal} is {one.today:.1f} {one.unit}"
+            for one in opinion.goals
+            if one.planned_met and not one.today_met
+        ]
+        checks.append(
+            Measure("Goals that were met and are missed", len(lost), "", at_most=0, worst_case="; ".join(lost))
+        )
+    return checks
+
+
+def judge(
+    first: Opinion,
+    second: Opinion,
+    set_up: SetUp,
+    doubts: list[str],
+    limits: ReviewCriteria,
+    *,
+    is_engine_in_doubt: bool,
+) -> tuple[Verdict, list[str], list[Measure]]:
+    """With its reasons, the doubts first, and all checks of the first opinion."""
+    bones = Measure("Bones from their planned place", set_up.bone_offset_mm, "mm", at_most=limits.bone_offset_mm)
+    (anatomy, dose), (other_anatomy, other_dose) = (
+        (anatomy_checks(one, limits), dose_checks(one, limits)) for one in (first, second)
+    )
+    missed, other_missed = _missed([bones, *anatomy, *dose]), _missed([bones, *other_anatomy, *other_dose])
+    doubts = [*doubts, *_alignment_doubts(set_up, limits)]
+    if first.unseen_percent > limits.unseen_percent:
+        doubts.append(f"The CBCT did not see {first.unseen_percent:.0f}% of the beams' way to the target.")
+    if bool(missed) != bool(other_missed) and _differ(first, second, limits):
+        found = f"finds more: {' '.join(other_missed)}" if other_missed else "stays within the limits."
+        doubts.append(f"The second opinion, from the deformed planning CT, {found}")
+    if is_engine_in_doubt and missed and not _missed([bones, *anatomy]):
+        doubts.append("Only the dose is beyond its limits, and ClearCone's engine matches this plan poorly.")
+    verdict = Verdict.UNSURE if doubts else Verdict.BEYOND if missed else Verdict.WITHIN
+    return verdict, [*doubts, *missed] or ["Every figure is within its limit."], [bones, *anatomy, *dose]
+
+
+def _differ(first: Opinion, second: Opinion, limits: ReviewCriteria) -> bool:
+    """By over half a limit. Two like figures that merely lie on both sides of it are no disagreement."""
+    gaps = [
+        (first.depth_change_mm - second.depth_change_mm, limits.depth_change_mm),
+        (
+            (first.target_dose_change_percent or 0) - (second.target_dose_change_percent or 0),
+            limits.target_dose_percent,
+        ),
+        ((first.gamma_percent or 0) - (second.gamma_percent or 0), 100 - limits.gamma_pass_percent),
+    ]
+    for one, other in zip(first.beams, second.beams, strict=True):
+        gaps += [
+            (one.depth_change_mm - other.depth_change_mm, limits.beam_depth_change_mm),
+            ((one.range_shift_mm or 0) - (other.range_shift_mm or 0), limits.range_shift_mm),
+        ]
+    for name, structure in first.structures.items():
+        gap = (structure.mean_change_percent or 0) - (second.structures[name].mean_change_percent or 0)
+        gaps.append((gap * structure.is_target, limits.target_dose_percent))
+    return any(abs(gap) > limit / 2 for gap, limit in gaps)
+
+
+def _alignment_doubts(set_up: SetUp, limits: ReviewCriteria) -> list[str]:
+    doubts, registration = [], set_up.registration
+    if set_up.bone_offset_mm > limits.doubtful_offset_mm:
+        doubts.append(
+            f"The bones lie {set_up.bone_offset_mm:.0f} mm from their planned place. "
+            "The export may lack the couch's correction."
+        )
+    if (uncertainty_mm := registration.get("uncertainty_mm") or 0) > _MOST_UNCERTAINTY_MM:
+        doubts.append(f"The match of the bones is uncertain by {uncertainty_mm:.0f} mm.")
+    elif set_up.placed_by is PlacedBy.RIGID_MATCH and any(
+        "shift" in one for one in registration.get("held_still") or []
+    ):
+        doubts.append("The scans do not pin down where the patient lay.")
+    return doubts
+
+
+def _signed(name: str, value: float, unit: str, limit: float, where: str = "") -> Measure:
+    return Measure(name, abs(value), unit, at_most=limit, worst_case=f"{value:+.1f}{_spaced(unit)}{where}")
+
+
+def _missed(checks: list[Measure]) -> list[str]:
+    sentences = []
+    for check in (one for one in checks if not one.passed):
+        unit = _spaced(check.unit)
+        limit = f" (limit {check.at_least or check.at_most:g}{unit})" if unit else ""
+        sentences.append(f"{check.name}: {check.worst_case or f'{check.value:.1f}{unit}'}{limit}.")
+    return sentences
+
+
+def _spaced(unit: str) -> str:
+    return " mm" if unit == "mm" else unit

@@ -1,0 +1,166 @@
+"""Finds a course in an export, by the references between its objects."""
+
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+from functools import partial
+from pathlib import Path
+
+from clearcone.errors import Code, InputError
+from clearcone.formats.dicom.dose import read_dose
+from clearcone.formats.dicom.export_folder import DicomObject, ExportFolder
+from clearcone.formats.dicom.plan import read_plan
+from clearcone.formats.dicom.reading import read_series
+from clearcone.formats.dicom.series import Series
+from clearcone.formats.dicom.spatial_registration import placement_of
+from clearcone.formats.dicom.structure_set import drawn_on, read_structure_set
+from clearcone.formats.kinds import kind_by_names
+from clearcone.records.contours import StructureSet
+from clearcone.records.course import Course, Fraction
+from clearcone.records.dose import Dose
+from clearcone.records.header import Header, Kind
+from clearcone.records.pairing import check_belongs_to, match_patient
+from clearcone.records.plan import Plan
+
+_PLANNING_SESSION = timedelta(hours=2)
+
+
+def read_course(
+    folder: Path | str,
+    plan: str | None = None,
+    *,
+    patient: str | None = None,
+    ct_series: str | None = None,
+    same_patient: bool = False,
+) -> Course:
+    """Read a planning system's export, at any depth under `folder`.
+
+    Where there are several, `plan` chooses by label or UID, `patient` by ID, and `ct_series` by number or UID.
+    """
+    export = _one_patient(ExportFolder.read(Path(folder)), patient, plan)
+    chosen = _plan_among(export.of_modality("RTPLAN"), plan)
+    notes = list(chosen.cautions) if chosen else []
+    drawn = export.of_modality("RTSTRUCT")
+    if chosen and chosen.structure_set_uid:
+        drawn = [one for one in drawn if one.uid == chosen.structure_set_uid]
+    ct = _planning_series(export, chosen, drawn, ct_series)
+    structures = _structures_on(ct, drawn, notes)
+    dose = _dose_of(chosen, export, notes) if chosen else None
+    for what, part in (("plan", chosen), ("structure set", structures), ("dose", dose)):
+        if part:
+            check_belongs_to(what, part.header, ct.header, same_patient=same_patient)
+    fractions, left_out = _fractions(export, ct, chosen, same_patient)
+    if not fractions:
+        raise InputError(" ".join(["The export holds no CBCT to review.", *(f"Left out {why}" for why in left_out)]))
+    return Course(read_series(ct), fractions, structures, chosen, dose, ct.image_uids, tuple(notes), left_out)
+
+
+def _one_patient(export: ExportFolder, patient: str | None, plan: str | None) -> ExportFolder:
+    """A patient is whoever has planning data. A stray CBCT of somebody else is left out later, by name."""
+    plans = export.of_modality("RTPLAN")
+    scans = [one.header for one in export.scans]
+    planning = [one.header for one in (*plans, *export.of_modality("RTSTRUCT"))]
+    planning += [header for header in scans if header.kind is Kind.CT]
+    found = {header.patient_id: header for header in planning or scans}
+    by_plan = {one.header.patient_id for one in plans if plan in _names_of(one)}
+    chosen = found.keys() & {patient} if patient else by_plan if len(by_plan) == 1 else found.keys()
+    if len(chosen) != 1:
+        listed = (f"{name!r} ({header.identity.get('PatientName', 'no name')})" for name, header in found.items())
+        raise _choice("patient", patient, listed, "--patient, by ID")
+    return export.without_patients(found.keys() - chosen)
+
+
+def _plan_among(plans: list[DicomObject], choice: str | None) -> Plan | None:
+    chosen = [one for one in plans if choice in (None, *_names_of(one))]
+    if len(chosen) == 1:
+        return read_plan(chosen[0].path)
+    if not (plans or choice):
+        return None
+    listed = (
+        f"{one.file.get('RTPlanLabel', '')!r} ({one.file.get('ApprovalStatus') or 'no status'}, UID {one.uid})"
+        for one in chosen or plans
+    )
+    raise _choice("plan", None if chosen else choice, listed, "--plan, by its label or UID")
+
+
+def _names_of(plan: DicomObject) -> tuple[str, str]:
+    return str(plan.file.get("RTPlanLabel", "")), plan.uid
+
+
+def _planning_series(export: ExportFolder, plan: Plan | None, drawn: list[DicomObject], choice: str | None) -> Series:
+    """That of the structures; else a CT in the plan's frame; else the only CT."""
+    referenced = {uid for one in drawn for uid in drawn_on(one.file)}
+    cts = [one for one in export.scans if one.header.kind is not Kind.CBCT]
+    if plan and plan.structure_set_uid and referenced:
+        if not (cts := [one for one in export.scans if one.header.series_uid in referenced]):
+            raise InputError("The export lacks the planning CT that the plan's structures were drawn on.")
+    elif plan:
+        cts = [one for one in cts if plan.header.frame_of_reference_uid in ("", one.header.frame_of_reference_uid)]
+    if choice:
+        chosen = [one for one in cts if choice in (one.header.series_number, one.header.series_uid)]
+    else:
+        fan_beam = [one for one in cts if one.header.kind is Kind.CT]
+        unnamed = [one for one in fan_beam or cts if not _is_called_cbct(one.header)]
+        chosen = [one for one in cts if one.header.series_uid in referenced] or unnamed or cts
+    if not cts:
+        raise InputError("The export holds no planning CT" + (" in the plan's frame of reference." if plan else "."))
+    if len(chosen) != 1:
+        raise _choice("planning CT", None if chosen else choice, map(str, chosen or cts), "--ct-series")
+    return chosen[0]
+
+
+def _structures_on(ct: Series, drawn: list[DicomObject], notes: list[str]) -> StructureSet | None:
+    own = [one for one in drawn if ct.header.series_uid in (drawn_on(one.file) or [ct.header.series_uid])]
+    if not own:
+        notes.append("The export lacks the structures, so there are no volumes, DVHs, goals or density overrides.")
+        return None
+    newest = max(own, key=lambda one: [one.file.get(f"StructureSet{part}") or "" for part in ("Date", "Time")])
+    structures = read_structure_set(newest.path)
+    if len(own) > 1:
+        notes.append(f"Of {len(own)} structure sets on the planning CT, the newest is used: {structures.label!r}.")
+    return structures
+
+
+def _dose_of(plan: Plan, export: ExportFolder, notes: list[str]) -> Dose | None:
+    paths = [one.path for one in export.of_modality("RTDOSE") if plan.uid in one.refers_to("ReferencedRTPlanSequence")]
+    try:
+        return read_dose(paths, plan)
+    except InputError as error:
+        if not plan.unmodelled:
+            notes.append(f"{error.cause} So ClearCone's own dose stands in, which can be several per cent off.")
+        return None
+
+
+def _fractions(
+    export: ExportFolder, ct: Series, plan: Plan | None, same_patient: bool
+) -> tuple[tuple[Fraction, ...], tuple[str, ...]]:
+    fractions, left_out = [], []
+    for series in sorted(export.scans, key=lambda one: (one.header.acquired or datetime.max, one.header.series_uid)):
+        if series is ct:
+            continue
+        try:
+            if _precedes_treatment(series.header, ct.header):
+                raise InputError("It is no CBCT, and was scanned for the planning or before it.")
+            match = match_patient("CBCT", series.header, ct.header, same_patient=same_patient)
+            placement = placement_of(series, ct, export.of_modality("REG"), plan.uid if plan else "")
+            fractions.append(Fraction(series.header, placement, match, series.image_uids, partial(read_series, series)))
+        except InputError as error:
+            left_out.append(f"series {series}: {error}")
+    return tuple(fractions), tuple(left_out)
+
+
+def _precedes_treatment(scan: Header, ct: Header) -> bool:
+    """A breathing phase or a diagnostic CT. A later CT can stand in for a CBCT."""
+    if scan.kind is Kind.CBCT or _is_called_cbct(scan):
+        return False
+    if not (scan.acquired and ct.acquired):
+        return scan.kind is Kind.CT
+    return scan.acquired < ct.acquired + _PLANNING_SESSION and (scan.kind is Kind.CT or scan.study_uid == ct.study_uid)
+
+
+def _is_called_cbct(scan: Header) -> bool:
+    return kind_by_names([scan.series_description]) is Kind.CBCT
+
+
+def _choice(what: str, missing: str | None, listed: Iterable[str], option: str) -> InputError:
+    problem = f"There is no {what} {missing!r}, but only" if missing else f"There are several {what}s"
+    return InputError(f"{problem}: {'; '.join(listed) or 'none'}.", Code.SEVERAL_SERIES, f"Choose one with {option}.")

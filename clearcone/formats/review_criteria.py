@@ -1,0 +1,37 @@
+"""The site file's section on reviews: its limits and its dose goals."""
+
+from typing import Annotated
+
+from pydantic import Field, field_validator
+
+from clearcone.config import Checked
+from clearcone.records.goal import Goal
+
+_Limit = Annotated[float, Field(ge=0)]
+_Percent = Annotated[float, Field(ge=0, le=100)]
+_Step = Annotated[float, Field(gt=0, le=20)]
+
+
+class ReviewCriteria(Checked):
+    goals: tuple[str, ...] = ()
+    gamma_percent: _Step = 3.0
+    gamma_distance_mm: _Step = 2.0
+    gamma_cutoff_percent: Annotated[float, Field(ge=0, lt=100)] = 10.0
+    gamma_pass_percent: _Percent = 95.0
+    target_dose_percent: _Percent = 2.0
+    depth_change_mm: _Limit = 3.0
+    beam_depth_change_mm: _Limit = 5.0
+    beam_skin_change_mm: _Limit = 4.0
+    range_shift_mm: _Limit = 3.0
+    bone_offset_mm: _Limit = 3.0
+    doubtful_offset_mm: _Limit = 10.0
+    unseen_percent: _Percent = 10.0
+
+    @field_validator("goals")
+    @classmethod
+    def _can_be_read(cls, goals: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(Goal.parse(goal).text for goal in goals)
+
+    @property
+    def gamma_criterion(self) -> str:
+        return f"{self.gamma_percent:g}%/{self.gamma_distance_mm:g} mm above {self.gamma_cutoff_percent:g}%"

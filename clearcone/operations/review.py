@@ -1,0 +1,161 @@
+"""Whether the plan still fits the patient, fraction by fraction."""
+
+import shutil
+import weakref
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Unpack
+
+from clearcone import __version__
+from clearcone.course.baseline import Baseline
+from clearcone.course.dicom_out import write_dicom, write_summed_dose
+from clearcone.course.fraction import FractionReview
+from clearcone.course.results import FractionResult, Sum, Verdict
+from clearcone.course.store import DOSE_NAME, Store
+from clearcone.course.summed import SummedDose
+from clearcone.course.today import Today
+from clearcone.errors import Code, InputError, explained
+from clearcone.files import atomic
+from clearcone.formats.dicom.course import read_course
+from clearcone.formats.site import Site
+from clearcone.formats.writing import write_volume
+from clearcone.operations.inputs import planning_ct_in_hu
+from clearcone.operations.options import PlanningOptions, TranslationOptions, model_and_settings
+from clearcone.operations.result import Figures, Result
+from clearcone.operations.warm_up import expect_registration
+from clearcone.progress import Progress, part_of, silent
+from clearcone.records.course import Course, Fraction, PlacedBy, Placement
+from clearcone.records.registration import Method
+from clearcone.reports.fraction_pictures import fraction_pictures
+from clearcone.reports.pictures import jpeg
+from clearcone.reports.review import PICTURE_NAMES, review_page
+from clearcone.scratch import scratch_folder
+from clearcone.synthesis.translated_cbct import TranslatedCbct
+from clearcone.synthesis.translation import Translation
+
+_SHARED_WORK = 0.3  # of one fraction's, before the first and after the last
+
+
+@dataclass(frozen=True, eq=False)
+class Review(Result):
+    fractions: list[FractionResult]  # in order of time
+    summed: Sum | None
+    notes: list[str]
+    left_out: list[str]
+    about: Figures  # the patient, the plan and the criteria
+    new_count: int  # of the fractions that this run reviewed
+    folder: Path
+
+    @property
+    def passed(self) -> bool:
+        return not self.left_out and all(fraction.verdict is Verdict.WITHIN for fraction in self.fractions)
+
+    @property
+    def figures(self) -> Figures:
+        return self.about | {
+            "fractions": [fraction.figures for fraction in self.fractions],
+            "summed": self.summed and self.summed.figures,
+            "notes": self.notes,
+            "left_out": self.left_out,
+        }
+
+    def _write_files(self, folder: Path) -> None:
+        shutil.copytree(self.folder, folder, dirs_exist_ok=True)
+
+
+def review(
+    course: Course | Path | str,
+    out: Path | str | None = None,
+    *,
+    plan: str | None = None,
+    site: Site | Path | str | None = None,
+    prescription_gy: float | None = None,
+    match_bones: bool = False,
+    progress: Progress = silent,
+    **options: Unpack[PlanningOptions],
+) -> Review:
+    """Review each CBCT of a course against its plan.
+
+    `course` is an export's folder, or comes from `read_course`. Fractions that `out` holds already are not done again.
+    Without `out`, the files last as long as the result. `match_bones` ignores how the export places the CBCTs.
+    """
+    if prescription_gy is not None and not 0 < prescription_gy < float("inf"):
+        raise InputError("The prescription must be a dose above 0 Gy.", Code.BAD_SETTING)
+    site, course = Site.of(site), course if isinstance(course, Course) else read_course(course, plan)
+    if match_bones:
+        matched = (replace(one, placement=Placement(PlacedBy.RIGID_MATCH)) for one in course.fractions)
+        course = replace(course, fractions=tuple(matched))
+    model, settings = model_and_settings(options)
+    hu_offset, ct_hu_offset = options.get("hu_offset"), options.get("ct_hu_offset")
+    made_with = (__version__, model.describe(settings), settings, site, prescription_gy, hu_offset, ct_hu_offset)
+    with ExitStack() as files:
+        store = Store(Path(out or files.enter_context(scratch_folder())), course, made_with)
+        new = [fraction for fraction in course.fractions if not store.has(fraction)]
+        shares = [(_SHARED_WORK + done) / (len(new) + 2 * _SHARED_WORK) for done in range(len(new) + 1)]
+        ct = planning_ct_in_hu(course.planning_ct, ct_hu_offset)
+        baseline, left_out = (
+            Baseline(course, ct, site, prescription_gy, str(model.runtime.device)),
+            list(course.left_out),
+        )
+        failures = 0
+        for fraction, start, end in zip(new, shares, shares[1:], strict=False):
+            try:
+                chosen: TranslationOptions = {"model": model, "settings": settings, "hu_offset": hu_offset}
+                _review_fraction(baseline, fraction, chosen, store, part_of(progress, start, end))
+            except (InputError, MemoryError) as error:
+                left_out.append(f"the CBCT of {fraction.header.caption or 'unknown date'}: {explained(error)}")
+                failures += 1
+        result = _concluded(baseline, store, left_out, len(new) - failures)
+        progress(1)
+        weakref.finalize(result, files.pop_all().close)
+    return result
+
+
+def _review_fraction(
+    baseline: Baseline, fraction: Fraction, options: TranslationOptions, store: Store, progress: Progress
+) -> None:
+    expect_registration(Method.DEFORMABLE)
+    model, settings = model_and_settings(options)
+    translation = Translation(
+        fraction.read(),
+        model,
+        shading=settings.shading,
+        hu_offset=options.get("hu_offset"),
+        progress=part_of(progress, 0, 0.1),
+    )
+    today = Today.of(baseline, TranslatedCbct(translation), settings, fraction.placement, part_of(progress, 0.1, 0.55))
+    reviewed = FractionReview(baseline, today, part_of(progress, 0.55, 0.85))
+    with store.writing(fraction) as folder:
+        write_dicom(reviewed, fraction, folder / "dicom")
+        if reviewed.first.dose:
+            write_volume(today.deformation.carry_back(reviewed.first.dose), folder / DOSE_NAME)
+        for name, figure in fraction_pictures(reviewed):
+            (folder / f"{name}.jpg").write_bytes(jpeg(figure))
+        store.write_result(fraction, reviewed.result(fraction, store.name_of(fraction)), folder)
+
+
+def _concluded(baseline: Baseline, store: Store, left_out: list[str], new_count: int) -> Review:
+    fractions, outdated = store.results(baseline.course.fractions)
+    left_out += [f"the folder {name}: it was made from other files or settings." for name in outdated]
+    if not fractions:
+        raise InputError(" ".join(["No fraction could be reviewed.", *(f"Left out {why}" for why in left_out)]))
+    summed = SummedDose(baseline, fractions, store.dose_of) if baseline.dose else None
+    result = Review(
+        fractions,
+        summed.result if summed else None,
+        baseline.notes,
+        left_out,
+        baseline.figures,
+        new_count,
+        store.folder,
+    )
+    if summed:
+        with atomic(store.folder / "summed_dose.dcm") as draft:
+            write_summed_dose(summed, baseline.course, draft)
+    paths = {one.folder: [store.folder / one.folder / f"{name}.jpg" for name in PICTURE_NAMES] for one in fractions}
+    pictures = {folder: map(Path.read_bytes, filter(Path.exists, files)) for folder, files in paths.items()}
+    with atomic(store.folder / "report.html") as draft:
+        draft.write_text(review_page(baseline, fractions, pictures, summed, left_out), "utf-8")
+    store.write_figures(result.figures)
+    return result

@@ -1,0 +1,67 @@
+"""A patient's treatment: what was planned, and a CBCT for each fraction."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+import SimpleITK as sitk
+
+from clearcone.records.contours import StructureSet
+from clearcone.records.dose import Dose
+from clearcone.records.header import Header
+from clearcone.records.pairing import PatientMatch
+from clearcone.records.plan import Plan
+from clearcone.records.scan import Scan
+
+
+class PlacedBy(StrEnum):
+    REGISTRATION_OBJECT = "registration_object"
+    FRAME_OF_REFERENCE = "frame_of_reference"
+    RIGID_MATCH = "rigid_match"
+
+    @property
+    def phrase(self) -> str:
+        return {
+            PlacedBy.REGISTRATION_OBJECT: "its REG object",
+            PlacedBy.FRAME_OF_REFERENCE: "the frame of reference that it shares with the planning CT",
+            PlacedBy.RIGID_MATCH: "ClearCone's rigid match, as the export does not say how the patient was set up",
+        }[self]
+
+
+@dataclass(frozen=True, eq=False)
+class Placement:
+    """Where the patient lay under the beams."""
+
+    by: PlacedBy
+    transform: sitk.Transform | None = None  # rigid, from the CBCT to the plan's frame. None until it is matched
+    doubt: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Fraction:
+    """Its voxels are read when they are needed, so a long course takes no more memory than a short one."""
+
+    header: Header
+    placement: Placement
+    patient_match: PatientMatch
+    image_uids: tuple[str, ...] = field(repr=False)
+    read: Callable[[], Scan] = field(repr=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Course:
+    planning_ct: Scan
+    fractions: tuple[Fraction, ...]  # in order of time
+    structures: StructureSet | None = None
+    plan: Plan | None = None
+    dose: Dose | None = None  # the planning system's
+    planning_image_uids: tuple[str, ...] = field(default=(), repr=False)
+    notes: tuple[str, ...] = ()
+    left_out: tuple[str, ...] = ()  # the scans that are no fractions of it, and why
+
+    @property
+    def digest(self) -> str:
+        """Stands for the plan on its planning CT, whatever fractions there are."""
+        uids = (self.planning_ct.header.series_uid, self.plan and self.plan.uid)
+        return hashlib.sha256(repr(uids).encode()).hexdigest()[:16]

@@ -1,0 +1,112 @@
+"""The pictures of one fraction, and of the summed dose."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+import SimpleITK as sitk
+from matplotlib.colors import to_hex
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from numpy.typing import NDArray
+
+from clearcone.course.baseline import Baseline
+from clearcone.course.fraction import FractionReview
+from clearcone.course.structure_doses import StructureDose
+from clearcone.course.summed import SummedDose
+from clearcone.reports.planes import PLANNED_COLOUR, TODAY_COLOUR, WIDE_WINDOW_HU, Planes, PlanesPicture
+
+_ISODOSES = {105: "#ff3df2", 95: "#ff3b30", 80: "#ffd60a", 50: "#34c759", 20: "#4f8dff"}
+_DIFFERENCE_PERCENT, _FAINT_PERCENT = 10, 1
+_MOST_CURVES = 14
+
+
+def fraction_pictures(review: FractionReview) -> Iterator[tuple[str, Figure]]:
+    baseline, today, first = review.baseline, review.today, review.first
+    planned = baseline.room.planned
+    planes = Planes.through(_shown_point_mm(review.target_mm), planned.body, first.anatomy.body)
+    skins = PlanesPicture("Today's patient, and both skins", planes, today.sct)
+    skins.tint(today.seen, "#a05cff", "Not seen: from the planning CT")
+    skins.line(planned.body, 0.5, PLANNED_COLOUR, "Planned skin").line(
+        first.anatomy.body, 0.5, TODAY_COLOUR, "Today's skin"
+    )
+    targets = [shares for roi, shares in review.shapes.items() if roi.is_target]
+    for number, shares in enumerate(targets[:_MOST_CURVES]):
+        skins.line(shares, 0.5, "#ff3b30", "" if number else "Targets, carried over")
+    yield "skins", skins.figure()
+    if baseline.dose and first.dose and first.gamma:
+        yield "isodoses", _isodoses(baseline, planes, today.sct, first.dose, "today")
+        yield (
+            "difference",
+            _difference("Today's dose less the planned", baseline, planes, today.sct, first.dose, first.anatomy.body),
+        )
+        gamma = PlanesPicture(f"Gamma, {baseline.site.review.gamma_criterion}", planes, today.sct)
+        yield "gamma", gamma.wash(first.gamma, "coolwarm", (0, 2), "Red fails").figure()
+        if first.structure_doses:
+            yield "dvh", _histograms(baseline.structure_doses, first.structure_doses, "today")
+    for name, title, ct in (
+        ("placement", "As placed: today and the planning CT", baseline.hu),
+        ("deformation", "Today and the deformed planning CT", today.deformed_ct),
+    ):
+        yield name, PlanesPicture(title, planes, today.sct, WIDE_WINDOW_HU, checkered_with=ct).figure()
+
+
+def summed_pictures(baseline: Baseline, summed: SummedDose) -> Iterator[Figure]:
+    assert baseline.target_mm is not None
+    body = baseline.room.planned.body
+    planes = Planes.through(_shown_point_mm(baseline.target_mm), body)
+    yield _difference("Summed dose less the planned", baseline, planes, baseline.hu, summed.whole_course, body)
+    if summed.structure_doses:
+        yield _histograms(baseline.structure_doses, summed.structure_doses, "summed")
+
+
+def _shown_point_mm(target_mm: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The middle of the target, unless that lies between several."""
+    return target_mm[np.linalg.norm(target_mm - target_mm.mean(0), axis=1).argmin()].round()
+
+
+def _reference(baseline: Baseline) -> tuple[float, str]:
+    assert baseline.dose
+    highest_gy = float(sitk.GetArrayViewFromImage(baseline.dose.planned).max())
+    return baseline.prescription_gy or highest_gy, f"% of {baseline.prescription_gy or highest_gy:.1f} Gy"
+
+
+def _isodoses(baseline: Baseline, planes: Planes, scan: sitk.Image, dose: sitk.Image, when: str) -> Figure:
+    assert baseline.dose
+    reference_gy, unit = _reference(baseline)
+    picture = PlanesPicture(f"Isodoses: {when} solid, planned dashed", planes, scan)
+    for number, (percent, colour) in enumerate(_ISODOSES.items(), 1):
+        picture.line(baseline.dose.planned, reference_gy * percent / 100, colour, style="dashed")
+        picture.line(
+            dose, reference_gy * percent / 100, colour, f"{percent}{unit if number == len(_ISODOSES) else '%'}"
+        )
+    return picture.figure()
+
+
+def _difference(
+    title: str, baseline: Baseline, planes: Planes, scan: sitk.Image, dose: sitk.Image, body: sitk.Image
+) -> Figure:
+    assert baseline.dose
+    reference_gy, unit = _reference(baseline)
+    inside = sitk.Cast(sitk.Resample(body, dose) > 0.5, sitk.sitkFloat32)
+    percent = (dose - baseline.dose.planned) * inside * (100 / reference_gy)
+    limits = (-_DIFFERENCE_PERCENT, _DIFFERENCE_PERCENT)
+    return PlanesPicture(title, planes, scan).wash(percent, "bwr", limits, unit, _FAINT_PERCENT).figure()
+
+
+def _histograms(planned: Mapping[str, StructureDose], other: Mapping[str, StructureDose], when: str) -> Figure:
+    """Of the targets, and the organs that get the most."""
+    figure = Figure(figsize=(10, 4.2))
+    axes, keys = figure.add_axes((0.07, 0.12, 0.68, 0.78)), []
+    ranks = {name: (not one.roi.is_target, -one.dvh.mean_gy) for name, one in planned.items() if one.dvh}
+    for name in sorted(ranks, key=ranks.__getitem__)[:_MOST_CURVES]:
+        colour = to_hex(np.array(planned[name].roi.colour) / 255 * 0.8)  # a planning system's are made for black
+        for dvh, style in ((planned[name].dvh, "--"), (other[name].dvh, "-")):
+            if dvh:
+                axes.plot(*dvh.curve(), style, color=colour, lw=1.3)
+        keys.append(Line2D([], [], color=colour, label=f" {name[:26]}"))
+    axes.set(xlabel="Gy in the whole course", ylabel="% of the volume", xlim=0, ylim=(0, 101))
+    axes.set_title(f"Dose-volume histograms: {when} solid, planned dashed", loc="left", size=13, weight="bold")
+    axes.grid(alpha=0.3)
+    for text in axes.legend(handles=keys, loc="upper left", bbox_to_anchor=(1, 1), frameon=False).get_texts():
+        text.set_parse_math(False)
+    return figure

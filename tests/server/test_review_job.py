@@ -1,0 +1,53 @@
+import io
+import json
+import time
+import zipfile
+
+import pytest
+import requests
+from courses import cbct, planned, shift
+
+
+@pytest.fixture(scope="module")
+def export(tmp_path_factory):
+    export = planned(tmp_path_factory.mktemp("course"))
+    export.add_fraction(cbct(stripped_mm=10), shift(0, 0, 0))
+    return export.folder
+
+
+def upload(url, paths, **parameters):
+    return requests.put(
+        url, files=[("files", (path.name, path.read_bytes())) for path in paths], params=parameters
+    ).json()
+
+
+def finished(server, session, **request):
+    job = f"{server.url}/session/{session}/jobs"
+    job += "/" + requests.post(job, json={"model": "shading", **request}).json()["job_id"]
+    while (status := requests.get(job).json())["state"] in ("queued", "running"):
+        time.sleep(0.2)
+    return job, status
+
+
+def test_a_course_is_sent_in_parts_and_reviewed_as_a_job(server, export):
+    daily = set(export.glob("CBCT 1/*"))
+    session = upload(f"{server.url}/session/course", set(export.rglob("*.dcm")) - daily)["session_id"]
+    assert "no CBCT" in finished(server, session, task="review")[1]["error"]
+    upload(f"{server.url}/session/course", daily, session_id=session)
+    job, status = finished(server, session, task="review")
+    assert [one["verdict"] for one in status["result"]["fractions"]] == ["beyond"] and status["progress"] == 1
+    archive = zipfile.ZipFile(io.BytesIO(requests.get(f"{job}/result").content))
+    assert json.loads(archive.read("review.json"))["fractions"] == status["result"]["fractions"]
+    assert "needs a scan" in requests.post(f"{server.url}/session/{session}/preview", json={"slices": [0]}).text
+    assert server.temporary_files()
+    requests.delete(f"{server.url}/session/{session}")
+    assert not server.temporary_files()
+
+
+def test_an_rtstruct_serves_as_labels(server, export):
+    scan, ct, labels = (
+        upload(f"{server.url}/session/", export.glob(pattern), shading=False)["session_id"]
+        for pattern in ("CBCT 1/CT*", "Planning CT/*", "structures.dcm")
+    )
+    status = finished(server, scan, task="compare", ct=ct, labels=labels, registration="none")[1]
+    assert list(status["result"]["sct"]["structures"]) == ["Body", "PTV"]
