@@ -23,8 +23,9 @@ _TPR_BY_MV = {4: 0.62, 6: 0.668, 8: 0.71, 10: 0.738, 15: 0.762, 18: 0.78, 25: 0.
 _UNFLATTENED_TPR_BY_MV = {4: 0.6, 6: 0.63, 7: 0.675, 10: 0.707, 18: 0.76}
 _HEAD_SCATTER, _UNFLATTENED_HEAD_SCATTER = 0.09, 0.04
 _LEAF_TRANSMISSION, _LEAF_GAP_MM = 0.015, 1.4  # of leaves that sit below two pairs of jaws
-_TERTIARY_PAIRS = (26, 60)  # Varian's do, and are told by their number
+_TERTIARY_PAIRS = {26, 60}  # Varian's do, and are told by their number
 _SOLE_LEAF_TRANSMISSION, _SOLE_LEAF_GAP_MM = 0.005, 0.2  # leaves that replace jaws are thicker, and set by their dose
+_MATCHED_PAIRS = 80  # Elekta's, whose unflattened beams are tuned to the quality of its flattened ones
 _HORNS, _HORNS_MM = 0.05, 80.0
 _PEAK_MM_MV, _PEAK_POWER = 1450.0, 1.4  # an unflattened beam falls to half at this many mm over its MV
 _SOFTENING_PER_MM, _UNFLATTENED_SOFTENING_PER_MM, _MOST_SOFTENED_MM = 5e-4, 1e-4, 250.0
@@ -47,8 +48,9 @@ class BeamModel:
 
     @classmethod
     def of(cls, beam: Beam, beam_data: Sequence[BeamEntry] = ()) -> "BeamModel":
-        tprs = _UNFLATTENED_TPR_BY_MV if beam.is_unflattened else _TPR_BY_MV
-        is_tertiary = any(bank.positions_mm.shape[2] in _TERTIARY_PAIRS for bank in beam.banks)
+        pairs = {bank.positions_mm.shape[2] for bank in beam.banks}
+        is_softer, is_tertiary = beam.is_unflattened and _MATCHED_PAIRS not in pairs, bool(pairs & _TERTIARY_PAIRS)
+        tprs = _UNFLATTENED_TPR_BY_MV if is_softer else _TPR_BY_MV
         typical: dict[str, Any] = {
             "tpr_20_10": float(np.interp(beam.energy_mv, list(tprs), list(tprs.values()))),
             "head_scatter": _UNFLATTENED_HEAD_SCATTER if beam.is_unflattened else _HEAD_SCATTER,

@@ -8,9 +8,11 @@ import torch
 from torch import Tensor
 
 from clearcone.compute.device import Runtime
-from clearcone.dosimetry.bundles import Bundle, DirectBundle, ScatterBundle, outline_mm
+from clearcone.dosimetry.bundles import Bundle, outline_mm
+from clearcone.dosimetry.direct import DirectBundle
 from clearcone.dosimetry.lattice import Lattice, voxels_of
 from clearcone.dosimetry.rays import Rays
+from clearcone.dosimetry.scatter import ScatterBundle
 from clearcone.dosimetry.views import STEP_DEGREES, views_of
 from clearcone.errors import InputError
 from clearcone.formats.beam_data import BeamEntry

@@ -13,6 +13,7 @@ from clearcone.records.geometry import AxialView
 from clearcone.records.plan import Floats, Plan
 
 _FARTHEST_BODY_MM = 250.0  # behind an isocentre in air, as at an extended distance
+_USUAL_HIGHEST = (0.9, 1.7)  # of the prescription
 _IN_THE_FIELD = 0.2  # of the highest dose
 
 
@@ -30,11 +31,14 @@ def placement_cautions(plan: Plan, body: sitk.Image) -> list[str]:
     return [f"{where}, in front of the patient."]
 
 
-def dose_cautions(gray: sitk.Image, anatomy: Anatomy) -> list[str]:
+def dose_cautions(gray: sitk.Image, anatomy: Anatomy, plan: Plan) -> list[str]:
     view = AxialView(gray)
     by_slice = view.slice_ranges[1]
     by_slice = by_slice[by_slice > 0]
+    share = by_slice.max() / (plan.prescription_gy or by_slice.max())
+    is_unusual = not _USUAL_HIGHEST[0] < share < _USUAL_HIGHEST[1]
     problems = {
+        f"The highest dose is {share:.0%} of the prescription. Are the output and the scan right?": is_unusual,
         "The beams reach the end of the scan, and beyond it counts as vacuum.": by_slice[[0, -1]].max()
         > _IN_THE_FIELD * by_slice.max(),
         "The body meets the edge of the scan, and a beam through that cut gives too high a dose.": anatomy.is_cut,

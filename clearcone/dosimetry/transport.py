@@ -7,7 +7,7 @@ from clearcone.dosimetry.spread import gaussians, tents
 
 _TRACE = 1e-3  # keeps 0 over 0 at 1, where a ray has met no matter yet
 _MOST_EXPONENT = 30.0  # exp is ten times slower where it underflows
-_FLIGHT_REACHES = 4.0  # in vacuum, what is on its way has left the ray after this many of its reaches in water
+_FLIGHT_REACHES = 5.0  # in vacuum, what is on its way has left the ray after this many of its reaches in water
 
 
 class Depth:

@@ -116,7 +116,7 @@ def dose(
     gray = sitk.Mask(gray, sitk.Resample(anatomy.matter, gray, interpolator=sitk.sitkNearestNeighbor))
     if not np.any(sitk.GetArrayViewFromImage(gray)):
         raise InputError("The plan's beams miss the patient in this scan. Does it lie in the plan's frame?")
-    notes += [*dose_cautions(gray, anatomy), *beam_cautions(plan, site.beams)]
+    notes += [*dose_cautions(gray, anatomy, plan), *beam_cautions(plan, site.beams)]
     return Calculation(Dose(gray, _header_for(scan.header, plan.header), plan.uid), plan, notes)
 
 

@@ -88,6 +88,8 @@ def test_later_control_points_leave_out_what_does_not_change(file, reread):
 def test_the_gantry_turns_the_stated_way(file, reread, start, end, direction, turn):
     first, last = file.BeamSequence[1].ControlPointSequence
     first.GantryAngle, last.GantryAngle, first.GantryRotationDirection = start, end, direction
+    assert np.diff(reread().beams[1].gantry_degrees) == [turn * (start != end)]
+    file.BeamSequence[1].BeamType = "DYNAMIC"
     assert np.diff(reread().beams[1].gantry_degrees) == [turn]
 
 

@@ -1,4 +1,5 @@
 import tarfile
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -107,6 +108,10 @@ def test_what_does_not_belong_together_is_refused(scan, plan, cause):
 )
 def test_what_leaves_the_dose_in_doubt_is_said(scan, field, note):
     assert note in " ".join(clearcone.dose(scan, plan_of(field), same_patient=True).notes)
+
+
+def test_a_dose_far_from_the_prescription_is_pointed_out():
+    assert "% of the prescription" in " ".join(clearcone.dose(CT, replace(PLAN, prescription_gy=30)).notes)
 
 
 def test_a_real_plan_agrees_with_its_planning_system(real_data, tmp_path):

@@ -43,7 +43,7 @@ def read_beam(item: Dataset, file: Dataset, meterset: float) -> Beam:
         isocentre_mm=np.broadcast_to(values_of(points, "IsocenterPosition", np.nan)[0], 3),
         meterset=meterset,
         cumulative_weights=np.linspace(0, 1, len(points)) if weights is None else weights,
-        gantry_degrees=gantry_angles(points),
+        gantry_degrees=gantry_angles(points, item.get("BeamType") == "STATIC"),
         collimator_degrees=angles_of(points, "BeamLimitingDeviceAngle"),
         couch_degrees=angles_of(points, "PatientSupportAngle") + angles_of(points, "TableTopEccentricAngle"),
         pitch_degrees=angles_of(points, "TableTopPitchAngle"),

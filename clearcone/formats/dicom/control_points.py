@@ -43,15 +43,16 @@ def angles_of(points: Sequence[Dataset], keyword: str) -> Floats:
     return np.unwrap(values_of(points, keyword)[:, 0], period=360)
 
 
-def gantry_angles(points: Sequence[Dataset]) -> Floats:
+def gantry_angles(points: Sequence[Dataset], is_static: bool) -> Floats:
     """A long step takes the stated direction, and two equal angles with one are a full turn (PS3.3 C.8.8.14.8).
 
     Among many control points, a step that is short or none is taken as it is: planning systems keep stating the
-    direction while the gantry rests.
+    direction while the gantry rests. So they do in a beam that they call static.
     """
     angles = angles_of(points, "GantryAngle")
     directions = carried((point.get("GantryRotationDirection") or None for point in points), "NONE")
     signs, steps = np.array([{"CW": 1, "CC": -1}.get(one, 0) for one in directions[:-1]]), np.diff(angles)
     is_long = np.abs(steps) > _PLAIN_STEP_DEGREES if len(points) > 2 else True
-    steps = steps + np.where(is_long & (steps * signs <= 0), 360 * signs, 0)
+    may_turn = (steps != 0) | (not is_static)
+    steps = steps + np.where(is_long & may_turn & (steps * signs <= 0), 360 * signs, 0)
     return angles[0] + np.concatenate([[0], steps.cumsum()])
