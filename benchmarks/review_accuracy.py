@@ -39,7 +39,7 @@ def main(path: str, target: str, folder: Path, changes: list[str]) -> None:
     review = clearcone.review(course, folder / "review")
     assert course.plan and course.dose and not review.left_out, review.left_out
     planned, engine = course.dose.image, DoseEngine(course.plan, course.dose.image)
-    ptv, shares = next(one for one in shapes_of(course.structures, course.planning_ct).items() if one[0].is_target)
+    ptv, shares = next(one for one in shapes_of(course.structures, course.planning_ct)[0].items() if one[0].is_target)
 
     def placed(image: sitk.Image, shift: sitk.Transform) -> sitk.Image:
         moved = sitk.Image(image)

@@ -86,6 +86,8 @@ class Room:
         return self._image(body)
 
     def sampled(self, image: sitk.Image, outside: float = 0) -> Voxels:
+        if image.GetPixelID() == sitk.sitkFloat32:  # averaging drops what fills no whole voxel
+            image = sitk.ConstantPad(image, (0, 0, 0), [round(VOXEL_MM / mm) for mm in image.GetSpacing()])
         return sitk.GetArrayFromImage(sitk.Resample(averaged(image, VOXEL_MM), self.grid, defaultPixelValue=outside))
 
     def _is_bolus(self, roi: Roi) -> bool:

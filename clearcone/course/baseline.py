@@ -11,25 +11,27 @@ from clearcone.course.beams import Points
 from clearcone.course.dose_change import HIGH_DOSE_SHARE, DoseChange
 from clearcone.course.structure_doses import doses_in, shapes_of
 from clearcone.formats.site import Site
+from clearcone.records.contours import Roi
 from clearcone.records.course import Course
 from clearcone.records.goal import Goal
 from clearcone.registration.resampling import on_grid_of
 from clearcone.units import AIR_HU
 
 LEAST_AGREEMENT_PERCENT = 80.0
-_TARGET_POINTS = 200
+_PLAUSIBLE_SCALES = (0.7, 1.4)
+_TARGET_POINTS = 300
 
 
 class Baseline:
     """`ct` is the planning CT from `in_hu`."""
 
     def __init__(self, course: Course, ct: sitk.Image, site: Site, prescription_gy: float | None, device: str) -> None:
-        self.course, self.site, self.notes = course, site, list(course.notes)
+        self.course, self.site = course, site
         self.ct = sitk.DICOMOrient(ct, "LPS")
         self.hu = on_grid_of(
             self.ct, np.nan_to_num(sitk.GetArrayViewFromImage(self.ct), nan=AIR_HU).round().astype(np.int16)
         )
-        self.shapes = shapes_of(course.structures, course.planning_ct)
+        self.shapes, shape_notes = shapes_of(course.structures, course.planning_ct)
         plan = course.plan
         self.table = (plan and plan.is_ion and site.stopping_power_table) or site.density_table
         bolus_numbers = sorted({number for beam in plan.beams for number in beam.bolus_roi_numbers}) if plan else []
@@ -39,13 +41,25 @@ class Baseline:
             self.dose = DoseChange(plan, course.dose, self.room.planned, site, device)
         self.structure_doses = doses_in(self.shapes, self.dose and self.dose.planned)
         self.prescription_gy = prescription_gy or (plan.prescription_gy if plan else None)
-        self.notes += [*self._dose_notes(), *self._override_notes(bolus_numbers)]
+        self.notes = [*course.notes, *shape_notes, *self._dose_notes(), *self._override_notes(bolus_numbers)]
         self.goals = self._goals() if self.dose else []
+        self.targets = self._targets()
         self.target_mm = self._target_mm()
 
     @property
-    def is_engine_in_doubt(self) -> bool:
-        return bool(self.dose and (self.dose.agreement_percent or 0) < LEAST_AGREEMENT_PERCENT)
+    def engine_doubt(self) -> str:
+        if self.dose and not _PLAUSIBLE_SCALES[0] < self.dose.scale < _PLAUSIBLE_SCALES[1]:
+            return (
+                f"The planning system's dose is {self.dose.scale:.2f} times what the plan's monitor units give. "
+                "Is it the whole course's? Goals and doses in Gy rest on that."
+            )
+        if self.dose and (percent := self.dose.agreement_percent or 0) < LEAST_AGREEMENT_PERCENT:
+            return f"ClearCone's engine matches only {percent:.0f}% of the planned dose at 5%/3 mm, so it is rough."
+        return ""
+
+    @property
+    def can_sum(self) -> bool:
+        return bool(self.dose and self.course.plan and len(self.course.plan.fraction_groups) < 2)
 
     @property
     def figures(self) -> dict[str, Any]:
@@ -68,12 +82,8 @@ class Baseline:
             return [f"For an ion plan the review gives each field's shift in range, and no dose.{table}"]
         if not self.dose:
             return [f"{plan.unmodelled} So only the anatomy is reviewed."]
-        if not self.is_engine_in_doubt:
-            return []
-        return [
-            f"ClearCone's engine matches only {self.dose.agreement_percent or 0:.0f}% of the planning system's dose "
-            "at 5%/3 mm, so its changes of dose are rough."
-        ]
+        groups = "The plan has several fraction groups, and a CBCT does not say which it had. So no dose is summed."
+        return list(filter(None, [self.engine_doubt, "" if self.can_sum else groups]))
 
     def _override_notes(self, bolus_numbers: list[int]) -> list[str]:
         overrides = [
@@ -107,16 +117,21 @@ class Baseline:
             self.notes.append(f"The plan has no structure for these goals: {'; '.join(skipped)}.")
         return goals
 
+    def _targets(self) -> list[Roi]:
+        """Without those of another plan or a later phase, which get little of this dose."""
+        targets = [one for one in self.structure_doses.values() if one.roi.is_target]
+        least_gy = float(sitk.GetArrayViewFromImage(self.dose.planned).max()) / 2 if self.dose else 0
+        return [one.roi for one in targets if not one.dvh or one.dvh.mean_gy > least_gy]
+
     def _target_mm(self) -> Points | None:
-        """Places in the high dose, else in the target structures. None leaves it to each fraction."""
+        """Places in the high dose and the target structures. None leaves it to each fraction."""
         body = self.room.planned.body
+        masks = [self.room.sampled(self.shapes[roi]) > 0.5 for roi in self.targets]
         if dose := self.dose.planned if self.dose else self.course.dose and self.course.dose.image:
-            dose_gy = self.room.sampled(dose) * (sitk.GetArrayViewFromImage(body) > 0.5)
-            if dose_gy.any():
-                return points_in(body, dose_gy > HIGH_DOSE_SHARE * dose_gy.max())
-        targets = [self.room.sampled(shares) > 0.5 for roi, shares in self.shapes.items() if roi.is_target]
-        if np.any(targets):
-            return points_in(body, np.any(targets, axis=0))
+            dose_gy = self.room.sampled(dose)
+            masks.append(dose_gy > HIGH_DOSE_SHARE * dose_gy.max())
+        if (inside := np.any(masks, axis=0) & (sitk.GetArrayViewFromImage(body) > 0.5)).any():
+            return points_in(body, inside)
         isocentres_mm = np.array([beam.isocentre_mm for beam in self.course.plan.beams] if self.course.plan else [])
         return np.unique(isocentres_mm, axis=0) if isocentres_mm.size and np.isfinite(isocentres_mm).all() else None
 

@@ -45,9 +45,10 @@ class FractionReview:
         anatomy, deformed = room.holding(today.sct, today.deformed_ct, self.shapes)
         self.target_mm = self._seen_centre_mm() if baseline.target_mm is None else baseline.target_mm
         plan = baseline.course.plan
-        if not (plan and plan.beams and all(np.isfinite(beam.isocentre_mm).all() for beam in plan.beams)):
-            plan = all_round(self.target_mm.mean(0), beam_position(baseline.course.planning_ct.header.patient_position))
-        self._rays, self._is_ion = rays_of(plan, self.target_mm), plan.is_ion
+        self._rays, self._is_ion = rays_of(plan, self.target_mm) if plan else [], bool(plan and plan.is_ion)
+        if not self._rays:
+            position = beam_position(baseline.course.planning_ct.header.patient_position)
+            self._rays = rays_of(all_round(self.target_mm.mean(0), position), self.target_mm)
         progress(0.2)
         self.first = self._assessed(anatomy)
         progress(0.6)
@@ -61,9 +62,11 @@ class FractionReview:
             set_up,
             [*filter(None, [today.placement.doubt]), *today.doubts],
             baseline.site.review,
-            is_engine_in_doubt=baseline.is_engine_in_doubt,
+            targets=[roi.name for roi in baseline.targets],
+            engine_doubt=baseline.engine_doubt,
         )
         patient = [] if fraction.patient_match is PatientMatch.SAME_ID else [fraction.patient_match.sentence]
+        apart = [f"{fraction.not_summed}, so it is not in the summed dose."] * bool(fraction.not_summed)
         return FractionResult(
             **dict(self.first.opinion),
             folder=folder,
@@ -71,9 +74,10 @@ class FractionReview:
             series_number=header.series_number,
             series_uid=header.series_uid,
             patient_match=fraction.patient_match,
+            is_of_this_plan=not fraction.not_summed,
             verdict=verdict,
             reasons=reasons,
-            notes=[*patient, *today.registration.notes, *map(str, today.findings)],
+            notes=[*patient, *apart, *today.registration.notes, *map(str, today.findings)],
             checks=checks,
             set_up=set_up,
             second_opinion=self.second.opinion,

@@ -96,6 +96,7 @@ class FractionResult(Opinion):
     series_number: str
     series_uid: str
     patient_match: PatientMatch
+    is_of_this_plan: bool
     verdict: Verdict
     reasons: list[str]
     notes: list[str]

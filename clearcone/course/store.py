@@ -62,12 +62,13 @@ class Store:
         about = {"format": FORMAT_VERSION, "basis": self._basis, "inputs": self._inputs(fraction)}
         write_json(draft / FRACTION_NAME, about | {"result": result.figures})
 
-    def results(self, given: tuple[Fraction, ...]) -> tuple[list[FractionResult], list[str]]:
+    def results(self, course: Course) -> tuple[list[FractionResult], list[str]]:
         """In order of time, also those whose CBCT is no longer in the export. Beside them, the outdated folders."""
-        inputs = {self.name_of(fraction): self._inputs(fraction) for fraction in given}
+        inputs = {self.name_of(fraction): self._inputs(fraction) for fraction in course.fractions}
         folders = [path.parent for path in sorted(self.folder.glob(f"[!.]*/{FRACTION_NAME}"))]
         found = {folder.name: self._stored(folder, inputs.get(folder.name)) for folder in folders}
-        current = sorted(filter(None, found.values()), key=lambda one: (one.acquired or datetime.max, one.series_uid))
+        kept = (one for one in found.values() if one and one.series_uid not in course.left_out)
+        current = sorted(kept, key=lambda one: (one.acquired or datetime.max, one.series_uid))
         return current, [name for name, result in found.items() if not result]
 
     def dose_of(self, result: FractionResult) -> sitk.Image:
@@ -80,7 +81,14 @@ class Store:
         """Slices or a REG object that arrive later make the fraction new."""
         placement = fraction.placement
         pose = placement.transform and placement.transform.GetParameters()
-        return _digest(sorted(fraction.image_uids), placement.by, pose, placement.doubt, fraction.patient_match)
+        return _digest(
+            sorted(fraction.image_uids),
+            placement.by,
+            pose,
+            placement.doubt,
+            fraction.patient_match,
+            fraction.not_summed,
+        )
 
     def _stored(self, folder: Path, inputs: str | None) -> FractionResult | None:
         if (folder / FRACTION_NAME).exists():

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from clearcone.course.anatomy import Shapes
 from clearcone.course.results import GoalChange, StructureChange
 from clearcone.dosimetry.dvh import Dvh
+from clearcone.errors import InputError
 from clearcone.records.contours import Roi, StructureSet
 from clearcone.records.goal import Goal
 from clearcone.records.rasterising import shares_of, volume_cc
@@ -37,14 +38,18 @@ class StructureDose:
         return cls(roi, volume, Dvh.of(np.nan_to_num(dose_gy), weights * volume), in_grid_percent)
 
 
-def shapes_of(structures: StructureSet | None, ct: Scan) -> Shapes:
-    """Small structures get finer pixels."""
-    drawn = [roi for roi in structures.rois if roi.outlines] if structures else []
-    widths_mm = (np.ptp(np.concatenate(roi.outlines)[:, :2], axis=0).max() for roi in drawn)
-    return {
-        roi: shares_of(roi, ct, float(np.clip(width_mm / _PIXELS_ACROSS, *_PIXEL_RANGE_MM)))
-        for roi, width_mm in zip(drawn, widths_mm, strict=True)
-    }
+def shapes_of(structures: StructureSet | None, ct: Scan) -> tuple[Shapes, list[str]]:
+    """And notes on those that are left out. Small structures get finer pixels."""
+    shapes, notes = {}, []
+    for roi in (roi for roi in (structures.rois if structures else ()) if roi.outlines):
+        width_mm = np.ptp(np.concatenate(roi.outlines)[:, :2], axis=0).max()
+        try:
+            shapes[roi] = shares_of(roi, ct, float(np.clip(width_mm / _PIXELS_ACROSS, *_PIXEL_RANGE_MM)))
+        except InputError as error:
+            if roi.density is not None or roi.is_equipment:  # the dose would be wrong without it
+                raise
+            notes.append(f"{error.cause} The structure {roi.name!r} is left out.")
+    return shapes, notes
 
 
 def doses_in(shapes: Shapes, dose: sitk.Image | None) -> dict[str, StructureDose]:

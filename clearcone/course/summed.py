@@ -1,8 +1,7 @@
 """The fractions' doses, added up on the planning CT."""
 
 from collections.abc import Callable, Sequence
-from datetime import timedelta
-from itertools import pairwise
+from datetime import time, timedelta
 
 import SimpleITK as sitk
 
@@ -17,10 +16,10 @@ class SummedDose:
     """`dose_of` gives a fraction's dose on the planning CT, as if the whole course were given so."""
 
     def __init__(
-        self, baseline: Baseline, fractions: Sequence[FractionResult], dose_of: Callable[[FractionResult], sitk.Image]
+        self, baseline: Baseline, counted: Sequence[FractionResult], dose_of: Callable[[FractionResult], sitk.Image]
     ) -> None:
         assert baseline.dose and baseline.course.plan
-        counted, planned_count = _treated(fractions), baseline.course.plan.fraction_count
+        planned_count = baseline.course.plan.fraction_count
         total = dose_of(counted[0])
         for fraction in counted[1:]:
             total += dose_of(fraction)
@@ -39,10 +38,14 @@ class SummedDose:
         )
 
 
-def _treated(fractions: Sequence[FractionResult]) -> list[FractionResult]:
-    """A scan that was repeated within the hour stands for no fraction of its own."""
-    repeated = [
-        bool(one.acquired and later.acquired and timedelta() < later.acquired - one.acquired < _ONE_SESSION)
-        for one, later in pairwise(fractions)
-    ]
-    return [one for one, is_repeated in zip(fractions, [*repeated, False], strict=True) if not is_repeated]
+def treated(fractions: Sequence[FractionResult]) -> list[FractionResult]:
+    """The last scan of each session. A scan without a time of day is a session of its own."""
+    last: list[FractionResult] = []
+    began = None
+    for fraction in (one for one in fractions if one.is_of_this_plan):
+        when = fraction.acquired if fraction.acquired and fraction.acquired.time() != time() else None
+        if when and began and when - began < _ONE_SESSION:
+            last[-1] = fraction
+        else:
+            last, began = [*last, fraction], when
+    return last

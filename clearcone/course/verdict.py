@@ -4,8 +4,9 @@ from clearcone.course.results import Opinion, SetUp, Verdict
 from clearcone.formats.review_criteria import ReviewCriteria
 from clearcone.quality.measure import Measure
 from clearcone.records.course import PlacedBy
+from clearcone.records.registration import MOST_UNCERTAINTY_MM
 
-_MOST_UNCERTAINTY_MM = 3.0
+_LEAST_SEEN_PERCENT = 50.0
 
 
 def anatomy_checks(opinion: Opinion, limits: ReviewCriteria) -> list[Measure]:
@@ -23,7 +24,7 @@ def anatomy_checks(opinion: Opinion, limits: ReviewCriteria) -> list[Measure]:
     return checks
 
 
-def dose_checks(opinion: Opinion, limits: ReviewCriteria) -> list[Measure]:
+def dose_checks(opinion: Opinion, limits: ReviewCriteria, targets: list[str]) -> list[Measure]:
     if opinion.target_dose_change_percent is None:
         return []
     checks = [_signed("Change of the high dose", opinion.target_dose_change_percent, "%", limits.target_dose_percent)]
@@ -31,17 +32,7 @@ def dose_checks(opinion: Opinion, limits: ReviewCriteria) -> list[Measure]:
         checks.append(
             Measure(f"Gamma, {limits.gamma_criterion}", opinion.gamma_percent, "%", at_least=limits.gamma_pass_percent)
         )
-    # A target of another plan, or of a later phase, gets little of this dose.
-    targets = {
-        name: one for name, one in opinion.structures.items() if one.is_target and one.mean_change_percent is not None
-    }
-    highest_gy = max((one.planned_mean_gy or 0 for one in targets.values()), default=0)
-    changes = {
-        name: one.mean_change_percent or 0
-        for name, one in targets.items()
-        if (one.planned_mean_gy or 0) > highest_gy / 2
-    }
-    if changes:
+    if changes := {name: opinion.structures[name].mean_change_percent or 0 for name in targets}:
         name = max(changes, key=lambda name: abs(changes[name]))
         checks.append(
             _signed("Change of mean dose, worst target", changes[name], "%", limits.target_dose_percent, f" in {name}")
@@ -65,22 +56,25 @@ def judge(
     doubts: list[str],
     limits: ReviewCriteria,
     *,
-    is_engine_in_doubt: bool,
+    targets: list[str],
+    engine_doubt: str,
 ) -> tuple[Verdict, list[str], list[Measure]]:
     """With its reasons, the doubts first, and all checks of the first opinion."""
     bones = Measure("Bones from their planned place", set_up.bone_offset_mm, "mm", at_most=limits.bone_offset_mm)
     (anatomy, dose), (other_anatomy, other_dose) = (
-        (anatomy_checks(one, limits), dose_checks(one, limits)) for one in (first, second)
+        (anatomy_checks(one, limits), dose_checks(one, limits, targets)) for one in (first, second)
     )
     missed, other_missed = _missed([bones, *anatomy, *dose]), _missed([bones, *other_anatomy, *other_dose])
     doubts = [*doubts, *_alignment_doubts(set_up, limits)]
     if first.unseen_percent > limits.unseen_percent:
         doubts.append(f"The CBCT did not see {first.unseen_percent:.0f}% of the beams' way to the target.")
+    if unseen := [name for name in targets if (first.structures[name].seen_percent or 0) < _LEAST_SEEN_PERCENT]:
+        doubts.append(f"The CBCT saw less than half of these targets: {', '.join(unseen)}.")
     if bool(missed) != bool(other_missed) and _differ(first, second, limits):
         found = f"finds more: {' '.join(other_missed)}" if other_missed else "stays within the limits."
         doubts.append(f"The second opinion, from the deformed planning CT, {found}")
-    if is_engine_in_doubt and missed and not _missed([bones, *anatomy]):
-        doubts.append("Only the dose is beyond its limits, and ClearCone's engine matches this plan poorly.")
+    if engine_doubt and missed and not _missed([bones, *anatomy]):
+        doubts.append(f"Only the dose is beyond its limits. {engine_doubt}")
     verdict = Verdict.UNSURE if doubts else Verdict.BEYOND if missed else Verdict.WITHIN
     return verdict, [*doubts, *missed] or ["Every figure is within its limit."], [bones, *anatomy, *dose]
 
@@ -113,7 +107,7 @@ def _alignment_doubts(set_up: SetUp, limits: ReviewCriteria) -> list[str]:
             f"The bones lie {set_up.bone_offset_mm:.0f} mm from their planned place. "
             "The export may lack the couch's correction."
         )
-    if (uncertainty_mm := registration.get("uncertainty_mm") or 0) > _MOST_UNCERTAINTY_MM:
+    if (uncertainty_mm := registration.get("uncertainty_mm") or 0) > MOST_UNCERTAINTY_MM:
         doubts.append(f"The match of the bones is uncertain by {uncertainty_mm:.0f} mm.")
     elif set_up.placed_by is PlacedBy.RIGID_MATCH and any(
         "shift" in one for one in registration.get("held_still") or []

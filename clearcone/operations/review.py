@@ -13,7 +13,7 @@ from clearcone.course.dicom_out import write_dicom, write_summed_dose
 from clearcone.course.fraction import FractionReview
 from clearcone.course.results import FractionResult, Sum, Verdict
 from clearcone.course.store import DOSE_NAME, Store
-from clearcone.course.summed import SummedDose
+from clearcone.course.summed import SummedDose, treated
 from clearcone.course.today import Today
 from clearcone.errors import Code, InputError, explained
 from clearcone.files import atomic
@@ -96,14 +96,15 @@ def review(
         ct = planning_ct_in_hu(course.planning_ct, ct_hu_offset)
         baseline, left_out = (
             Baseline(course, ct, site, prescription_gy, str(model.runtime.device)),
-            list(course.left_out),
+            list(course.left_out.values()),
         )
         failures = 0
         for fraction, start, end in zip(new, shares, shares[1:], strict=False):
             try:
                 chosen: TranslationOptions = {"model": model, "settings": settings, "hu_offset": hu_offset}
                 _review_fraction(baseline, fraction, chosen, store, part_of(progress, start, end))
-            except (InputError, MemoryError) as error:
+            except (ValueError, RuntimeError, ArithmeticError, MemoryError) as error:
+                progress(end)  # if it was this that cancelled the work, it does so again
                 left_out.append(f"the CBCT of {fraction.header.caption or 'unknown date'}: {explained(error)}")
                 failures += 1
         result = _concluded(baseline, store, left_out, len(new) - failures)
@@ -136,11 +137,12 @@ def _review_fraction(
 
 
 def _concluded(baseline: Baseline, store: Store, left_out: list[str], new_count: int) -> Review:
-    fractions, outdated = store.results(baseline.course.fractions)
+    fractions, outdated = store.results(baseline.course)
     left_out += [f"the folder {name}: it was made from other files or settings." for name in outdated]
     if not fractions:
         raise InputError(" ".join(["No fraction could be reviewed.", *(f"Left out {why}" for why in left_out)]))
-    summed = SummedDose(baseline, fractions, store.dose_of) if baseline.dose else None
+    counted = treated(fractions) if baseline.can_sum else []
+    summed = SummedDose(baseline, counted, store.dose_of) if counted else None
     result = Review(
         fractions,
         summed.result if summed else None,
@@ -153,6 +155,8 @@ def _concluded(baseline: Baseline, store: Store, left_out: list[str], new_count:
     if summed:
         with atomic(store.folder / "summed_dose.dcm") as draft:
             write_summed_dose(summed, baseline.course, draft)
+    else:
+        (store.folder / "summed_dose.dcm").unlink(missing_ok=True)
     paths = {one.folder: [store.folder / one.folder / f"{name}.jpg" for name in PICTURE_NAMES] for one in fractions}
     pictures = {folder: map(Path.read_bytes, filter(Path.exists, files)) for folder, files in paths.items()}
     with atomic(store.folder / "report.html") as draft:

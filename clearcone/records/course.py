@@ -1,7 +1,7 @@
 """A patient's treatment: what was planned, and a CBCT for each fraction."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 
@@ -36,6 +36,7 @@ class Placement:
     by: PlacedBy
     transform: sitk.Transform | None = None  # rigid, from the CBCT to the plan's frame. None until it is matched
     doubt: str = ""
+    plan_uid: str = ""  # if its REG object names one
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +48,7 @@ class Fraction:
     patient_match: PatientMatch
     image_uids: tuple[str, ...] = field(repr=False)
     read: Callable[[], Scan] = field(repr=False)
+    not_summed: str = ""  # why the patient was not treated with this plan on that day
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +60,7 @@ class Course:
     dose: Dose | None = None  # the planning system's
     planning_image_uids: tuple[str, ...] = field(default=(), repr=False)
     notes: tuple[str, ...] = ()
-    left_out: tuple[str, ...] = ()  # the scans that are no fractions of it, and why
+    left_out: Mapping[str, str] = field(default_factory=dict)  # by series UID: why a scan is no fraction of it
 
     @property
     def digest(self) -> str:

@@ -28,6 +28,7 @@ class Header:
     encoded_identity: Mapping[str, bytes] = field(default_factory=dict, repr=False)  # its text, as the files spell it
     character_set: tuple[str, ...] = ()
     uneven_spacing: str = ""  # where the files' slices lie unevenly, if the image was resampled for that reason
+    widest_gap_mm: float = 0.0  # between those slices
 
     @property
     def caption(self) -> str:

@@ -15,7 +15,7 @@ from clearcone.records.structures import MOST_STRUCTURES, Structure, Structures
 
 _LINES_PER_ROW = 4
 _SAME_PLANE_SLICES = 0.1
-_WIDEST_GAP_SLICES, _WIDEST_UNEVEN_GAP_SLICES = 1.5, 3.5  # planes further apart have nothing between them
+_WIDEST_GAP_SLICES = 1.5  # planes further apart have nothing between them
 _MARGIN = 1  # of empty voxels, so that interpolation ends at 0
 _STRAIGHT_PX2 = 1e-3
 
@@ -31,7 +31,7 @@ def shares_of(roi: Roi, scan: Scan, pixel_mm: float | None = None) -> sitk.Image
     if any(np.ptp(outline[:, 2]) > 2 * _SAME_PLANE_SLICES for outline in outlines):
         raise InputError(f"The outlines of {roi.name!r} do not lie in the planning CT's slices.")
     corners = np.concatenate(outlines)
-    widest_gap = _WIDEST_UNEVEN_GAP_SLICES if scan.header.uneven_spacing else _WIDEST_GAP_SLICES
+    widest_gap = max(_WIDEST_GAP_SLICES, scan.header.widest_gap_mm / spacing_mm[2] + _SAME_PLANE_SLICES)
     margins = np.array([_MARGIN, _MARGIN, _MARGIN + int(widest_gap)])
     first = np.rint(corners.min(0)) - margins
     size = (np.rint(corners.max(0)) + margins - first + 1).astype(int).tolist()

@@ -23,12 +23,12 @@ _SAMPLE_MM, _BLOCK_MM = 2.0, 6.0
 _SOFT_HU, _FAT_BELOW_HU, _LUNG_HU = (-200, 150), -30, (-950, -550)
 _EVEN_WITHIN_HU = 45.0  # a block that varies more holds an edge, where a small misfit is a large difference
 # From broad to fine. What differs from the broader offset by this many HU is anatomy or contrast agent.
-_SIGMAS_MM_AND_LIMITS_HU = ((80.0, 120.0), (45.0, 70.0), (24.0, 45.0), (24.0, 40.0))
+_SIGMAS_MM_AND_LIMITS_HU = ((80.0, 160.0), (45.0, 100.0), (24.0, 60.0), (24.0, 40.0))
 _LEAST_EVIDENCE = 0.03  # where a smaller share of the surroundings can be compared, the broader offset holds
 _LEAST_BLOCKS, _LEAST_BONE_SAMPLES = 100, 500
 _FAT_CONTRAST_RANGE = (0.92, 1.3)  # by which the step from fat to muscle may grow
 _MOST_LUNG_SHIFT_HU = 60.0
-_BONE_FROM_HU, _BONE_REACH_MM, _BONE_PERCENTILES, _BONE_GAIN_RANGE = 150, 8.0, (20, 50, 75, 90, 97), (0.7, 1.5)
+_BONE_FROM_HU, _BONE_REACH_MM, _BONE_PERCENTILES, _BONE_GAIN_RANGE = 120, 8.0, (20, 50, 75, 90, 97), (0.7, 1.5)
 _HIGHEST_BONE_HU = 1800  # above it lies metal
 _TABLE_HU = np.arange(AIR_HU, 4096, dtype=np.float32)
 
@@ -123,7 +123,6 @@ def _bone(
     near_own, near_planned = (ndimage.maximum_filter(hu, window) for hu in (own, planned))
     shared = compared & (np.minimum(near_own, near_planned) > 2 * _BONE_FROM_HU)
     shared &= np.maximum(near_own, near_planned) < _HIGHEST_BONE_HU
-    own, planned = (ndimage.uniform_filter(hu, 3) for hu in (own, planned))  # or the sharper scan would seem denser
     count = int((planned[shared] > _BONE_FROM_HU).sum())
     if count < _LEAST_BONE_SAMPLES:
         return []

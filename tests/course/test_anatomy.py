@@ -31,7 +31,7 @@ def painted(front_mm, back_mm, hu):
 
 def beams_with(rois, today=None, bolus=()):
     """One from the front, which may use a bolus, another from there that does not, and one from the back."""
-    shapes = shapes_of(StructureSet(tuple(rois)), Scan(torso()))
+    shapes = shapes_of(StructureSet(tuple(rois)), Scan(torso()))[0]
     room = Room(torso(), shapes, bolus, DEFAULT_TABLE)
     plan = Plan(uid="", beams=(replace(field(1, 0), bolus_roi_numbers=bolus), field(2, 0), field(3, 180)))
     anatomy = room.planned if today is None else room.holding(today, today, shapes)[0]
@@ -65,3 +65,11 @@ def test_a_bolus_that_the_cbct_shows_is_not_counted_twice():
 
 def test_the_treatment_rooms_own_couch_does_not_count():
     assert abs(beams_with([], painted(BACK_MM + 10, BACK_MM + 18, 200))[2].depth_change_mm) < 0.2
+
+
+def test_a_small_override_keeps_its_volume():
+    corners = np.array([(177, 180), (183, 180), (183, 186), (177, 186)], float)
+    seed = Roi(1, "clip", tuple(np.insert(corners, 2, z, axis=1) for z in (56, 60, 64)), density=5)
+    shapes = shapes_of(StructureSet((seed,)), Scan(torso()))[0]
+    room = Room(torso(), shapes, (), DEFAULT_TABLE)
+    assert room.sampled(shapes[seed]).sum() * np.prod(room.grid.GetSpacing()) == pytest.approx(6 * 6 * 12, rel=0.01)

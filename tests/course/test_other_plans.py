@@ -1,9 +1,14 @@
 from dataclasses import replace
+from datetime import datetime
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
+import SimpleITK as sitk
 from courses import cbct, field, planned, shift
 
 import clearcone
+from clearcone.course.summed import treated
 from clearcone.records.plan import ION_PLAN_CLASS_UID
 
 
@@ -38,6 +43,37 @@ def test_a_proton_plan_gets_each_fields_shift_in_range_and_no_dose(course):
 
 def test_a_cbct_that_the_export_places_far_off_is_unsure(course):
     [fraction] = course.fractions
+    beams = tuple(
+        replace(beam, patient_position="", unmodelled="a beam without a patient position") for beam in course.plan.beams
+    )
+    unplaced = replace(course.plan, patient_position="", beams=beams)
     far = replace(fraction, placement=replace(fraction.placement, transform=shift(0, 0, 16)))
-    [result] = clearcone.review(replace(course, fractions=(far,), plan=None, dose=None), model="shading").fractions
+    [result] = clearcone.review(replace(course, fractions=(far,), plan=unplaced, dose=None), model="shading").fractions
     assert result.verdict == "unsure" and "bones lie 16 mm" in result.reasons[0]
+
+
+def test_a_target_that_the_cbct_missed_is_unsure_and_a_dose_of_one_fraction_is_named(course):
+    ptv = course.structures.rois[1]
+    elective = replace(
+        ptv, number=3, name="PTV low", outlines=tuple(one + np.array([0, 0, 100]) for one in ptv.outlines)
+    )
+    dose = course.dose.image
+    both = (dose + sitk.Resample(dose, shift(0, 0, -100)) * 0.7) * 0.2
+    structures = replace(course.structures, rois=(*course.structures.rois, elective))
+    review = clearcone.review(
+        replace(course, structures=structures, dose=replace(course.dose, image=both)), model="shading"
+    )
+    assert review.fractions[0].verdict == "unsure"
+    assert any("half of these targets: PTV low." in reason for reason in review.fractions[0].reasons)
+    assert any("times what the plan's monitor units give" in note for note in review.notes)
+
+
+def test_only_the_last_scan_of_a_session_is_summed():
+    moments = ["01T09:00", "01T09:00", "01T09:50", "01T10:20", "02T09:00", "03T09:00", "04T00:00", "04T00:00"]
+    scans = [
+        SimpleNamespace(
+            number=number, acquired=datetime.fromisoformat(f"2025-03-{moment}"), is_of_this_plan=number != 5
+        )
+        for number, moment in enumerate(moments)
+    ]
+    assert [one.number for one in treated(scans)] == [2, 3, 4, 6, 7]

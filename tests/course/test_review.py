@@ -200,3 +200,11 @@ def test_other_limits_renew_a_fraction_and_another_plan_is_refused(review, expor
         review_of(folder, out, None)
     with pytest.raises(clearcone.InputError, match="exists already"):
         review_of(folder, folder, None)
+
+
+def test_a_scan_that_is_now_refused_leaves_the_review(review, export, tmp_path):
+    folder, out = shutil.copytree(export.folder, tmp_path / "export"), shutil.copytree(review.folder, tmp_path / "out")
+    shutil.rmtree(folder / "CBCT 6")
+    rewrite(folder.glob("CBCT 2/*"), PatientID="OTHER")
+    again = review_of(folder, out, export.folder.parent / "site.toml")
+    assert (again.new_count, len(again.fractions), again.summed.fractions) == (0, 4, 4)

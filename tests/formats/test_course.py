@@ -102,7 +102,9 @@ def test_scans_that_are_no_fractions_are_listed(folder):
     rewrite(folder.glob("phase/*"), SeriesInstanceUID=generate_uid())
     course = clearcone.read_course(folder)
     assert len(course.fractions) == 1
-    for cause, line in zip(("for the planning", "not rigid", "different patients"), course.left_out, strict=True):
+    for cause, line in zip(
+        ("for the planning", "not rigid", "different patients"), course.left_out.values(), strict=True
+    ):
         assert cause in line
     assert len(clearcone.read_course(folder, same_patient=True).fractions) == 2
 
@@ -141,3 +143,17 @@ def test_an_export_that_cannot_be_reviewed_is_refused_with_the_cause(folder, spo
     spoil(folder)
     with pytest.raises(clearcone.InputError, match=cause):
         clearcone.read_course(folder)
+
+
+def test_structures_whose_series_uid_was_not_anonymised_find_their_ct_by_its_slices(folder):
+    rewrite(folder.glob("Planning CT/*"), SeriesInstanceUID=generate_uid())
+    assert len(clearcone.read_course(folder).structures.rois) == 2
+
+
+def test_a_cbct_of_an_earlier_course_or_another_plan_is_marked(folder):
+    shutil.copy(folder / "plan.dcm", folder / "boost.dcm")
+    rewrite([folder / "boost.dcm"], SOPInstanceUID="1.2.3", RTPlanLabel="Boost")
+    rewrite([folder / "CBCT 1" / "match.dcm"], ContentDescription="1.2.3")
+    rewrite(folder.glob("CBCT 3/*"), AcquisitionDate="20230101")
+    reasons = [one.not_summed for one in clearcone.read_course(folder, "Simulated").fractions]
+    assert reasons == ["It is older than the planning CT", "Its REG object names another plan", ""]

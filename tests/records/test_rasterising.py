@@ -46,7 +46,7 @@ def test_a_cylinder_has_its_volume_and_its_place(orientation, radius_mm):
         (rings(20) + rings(20), {}, 400 * 12),
         (rings(10, (6, 9, 30, 33)), {}, 100 * 12),
         (rings(10, (12,)), {}, 100 * 3),
-        (rings(10, (6, 9, 12, 18, 24)), {"uneven_spacing": "yes"}, 100 * 22.5),
+        (rings(10, (6, 9, 12, 24, 36)), {"widest_gap_mm": 12}, 100 * 37.5),
     ],
     ids=["a hole", "stored twice", "two pieces", "one slice", "uneven slices"],
 )

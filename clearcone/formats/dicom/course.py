@@ -12,10 +12,10 @@ from clearcone.formats.dicom.plan import read_plan
 from clearcone.formats.dicom.reading import read_series
 from clearcone.formats.dicom.series import Series
 from clearcone.formats.dicom.spatial_registration import placement_of
-from clearcone.formats.dicom.structure_set import drawn_on, read_structure_set
+from clearcone.formats.dicom.structure_set import drawn_on, is_drawn_on, read_structure_set
 from clearcone.formats.kinds import kind_by_names
 from clearcone.records.contours import StructureSet
-from clearcone.records.course import Course, Fraction
+from clearcone.records.course import Course, Fraction, Placement
 from clearcone.records.dose import Dose
 from clearcone.records.header import Header, Kind
 from clearcone.records.pairing import check_belongs_to, match_patient
@@ -43,14 +43,19 @@ def read_course(
     if chosen and chosen.structure_set_uid:
         drawn = [one for one in drawn if one.uid == chosen.structure_set_uid]
     ct = _planning_series(export, chosen, drawn, ct_series)
-    structures = _structures_on(ct, drawn, notes)
+    is_named = chosen and chosen.structure_set_uid
+    structures = _newest(
+        drawn if is_named else [one for one in drawn if is_drawn_on(one.file, ct) or not drawn_on(one.file)], notes
+    )
     dose = _dose_of(chosen, export, notes) if chosen else None
     for what, part in (("plan", chosen), ("structure set", structures), ("dose", dose)):
         if part:
             check_belongs_to(what, part.header, ct.header, same_patient=same_patient)
     fractions, left_out = _fractions(export, ct, chosen, same_patient)
     if not fractions:
-        raise InputError(" ".join(["The export holds no CBCT to review.", *(f"Left out {why}" for why in left_out)]))
+        raise InputError(
+            " ".join(["The export holds no CBCT to review.", *(f"Left out {why}" for why in left_out.values())])
+        )
     return Course(read_series(ct), fractions, structures, chosen, dose, ct.image_uids, tuple(notes), left_out)
 
 
@@ -88,19 +93,18 @@ def _names_of(plan: DicomObject) -> tuple[str, str]:
 
 def _planning_series(export: ExportFolder, plan: Plan | None, drawn: list[DicomObject], choice: str | None) -> Series:
     """That of the structures; else a CT in the plan's frame; else the only CT."""
-    referenced = {uid for one in drawn for uid in drawn_on(one.file)}
     cts = [one for one in export.scans if one.header.kind is not Kind.CBCT]
-    if plan and plan.structure_set_uid and referenced:
-        if not (cts := [one for one in export.scans if one.header.series_uid in referenced]):
-            raise InputError("The export lacks the planning CT that the plan's structures were drawn on.")
-    elif plan:
+    if plan:
         cts = [one for one in cts if plan.header.frame_of_reference_uid in ("", one.header.frame_of_reference_uid)]
+    referenced = [scan for scan in cts if any(is_drawn_on(one.file, scan) for one in drawn)]
     if choice:
         chosen = [one for one in cts if choice in (one.header.series_number, one.header.series_uid)]
+    elif plan and plan.structure_set_uid and any(drawn_on(one.file) for one in drawn) and not referenced:
+        advice = "If it is there under other UIDs, name it with --ct-series."
+        raise InputError("The export lacks the planning CT that the plan's structures were drawn on.", advice=advice)
     else:
         fan_beam = [one for one in cts if one.header.kind is Kind.CT]
-        unnamed = [one for one in fan_beam or cts if not _is_called_cbct(one.header)]
-        chosen = [one for one in cts if one.header.series_uid in referenced] or unnamed or cts
+        chosen = referenced or [one for one in fan_beam or cts if not _is_called_cbct(one.header)] or cts
     if not cts:
         raise InputError("The export holds no planning CT" + (" in the plan's frame of reference." if plan else "."))
     if len(chosen) != 1:
@@ -108,8 +112,7 @@ def _planning_series(export: ExportFolder, plan: Plan | None, drawn: list[DicomO
     return chosen[0]
 
 
-def _structures_on(ct: Series, drawn: list[DicomObject], notes: list[str]) -> StructureSet | None:
-    own = [one for one in drawn if ct.header.series_uid in (drawn_on(one.file) or [ct.header.series_uid])]
+def _newest(own: list[DicomObject], notes: list[str]) -> StructureSet | None:
     if not own:
         notes.append("The export lacks the structures, so there are no volumes, DVHs, goals or density overrides.")
         return None
@@ -132,8 +135,8 @@ def _dose_of(plan: Plan, export: ExportFolder, notes: list[str]) -> Dose | None:
 
 def _fractions(
     export: ExportFolder, ct: Series, plan: Plan | None, same_patient: bool
-) -> tuple[tuple[Fraction, ...], tuple[str, ...]]:
-    fractions, left_out = [], []
+) -> tuple[tuple[Fraction, ...], dict[str, str]]:
+    fractions, left_out = [], {}
     for series in sorted(export.scans, key=lambda one: (one.header.acquired or datetime.max, one.header.series_uid)):
         if series is ct:
             continue
@@ -142,10 +145,23 @@ def _fractions(
                 raise InputError("It is no CBCT, and was scanned for the planning or before it.")
             match = match_patient("CBCT", series.header, ct.header, same_patient=same_patient)
             placement = placement_of(series, ct, export.of_modality("REG"), plan.uid if plan else "")
-            fractions.append(Fraction(series.header, placement, match, series.image_uids, partial(read_series, series)))
+            apart = _why_not_treated_so(
+                series, ct, placement, {one.uid for one in export.of_modality("RTPLAN")} - {plan and plan.uid}
+            )
+            fractions.append(
+                Fraction(series.header, placement, match, series.image_uids, partial(read_series, series), apart)
+            )
         except InputError as error:
-            left_out.append(f"series {series}: {error}")
-    return tuple(fractions), tuple(left_out)
+            left_out[series.header.series_uid] = f"series {series}: {error}"
+    return tuple(fractions), left_out
+
+
+def _why_not_treated_so(cbct: Series, ct: Series, placement: Placement, other_plan_uids: set[str]) -> str:
+    if placement.plan_uid in other_plan_uids:
+        return "Its REG object names another plan"
+    if cbct.header.acquired and ct.header.acquired and cbct.header.acquired.date() < ct.header.acquired.date():
+        return "It is older than the planning CT"
+    return ""
 
 
 def _precedes_treatment(scan: Header, ct: Header) -> bool:

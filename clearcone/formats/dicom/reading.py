@@ -52,7 +52,8 @@ def read_series(series: Series) -> Scan:
     image.SetOrigin(origin_mm + (even_mm[0] - heights_mm[0]) * direction[2])
     image.SetSpacing((*pixel_mm[::-1], slice_mm))
     image.SetDirection(direction.T.ravel())
-    return Scan(image, replace(series.header, uneven_spacing=spacing.unevenness))
+    widest_gap_mm = float(np.diff(heights_mm).max()) if spacing.unevenness else 0.0
+    return Scan(image, replace(series.header, uneven_spacing=spacing.unevenness, widest_gap_mm=widest_gap_mm))
 
 
 def _geometry(frames: list[Frame]) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]:

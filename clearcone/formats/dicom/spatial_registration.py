@@ -39,12 +39,13 @@ def placement_of(cbct: Series, ct: Series, registrations: list[DicomObject], pla
 
     best = max(map(rank, found))
     rivals = [one for one in found if rank(one) == best]
-    matrix = found[max(rivals, key=lambda one: [one.file.get(f"Content{part}") or "" for part in ("Date", "Time")])]
+    newest = max(rivals, key=lambda one: [one.file.get(f"Content{part}") or "" for part in ("Date", "Time")])
+    matrix, named = found[newest], str(newest.file.get("ContentDescription") or "")
     corner = [*map(float, cbct.files[0].get("ImagePositionPatient", (0, 0, 0))), 1]
     apart_mm = max(np.linalg.norm((found[one] - matrix) @ corner) for one in rivals)
     doubt = f"{len(rivals)} REG objects place this CBCT up to {apart_mm:.0f} mm apart, and the newest was used."
     transform = sitk.AffineTransform(matrix[:3, :3].ravel().tolist(), matrix[:3, 3].tolist())
-    return Placement(PlacedBy.REGISTRATION_OBJECT, transform, doubt if apart_mm > _SAME_WITHIN_MM else "")
+    return Placement(PlacedBy.REGISTRATION_OBJECT, transform, doubt if apart_mm > _SAME_WITHIN_MM else "", named)
 
 
 def _between(registration: DicomObject, cbct: Series, ct: Series, shares_frame: bool) -> Matrix | None:

@@ -9,7 +9,7 @@ from pydicom import Dataset
 from clearcone.errors import InputError
 from clearcone.formats.dicom.header import read_header
 from clearcone.formats.dicom.objects import opened
-from clearcone.formats.dicom.series import dicom_files
+from clearcone.formats.dicom.series import Series, dicom_files
 from clearcone.records.contours import Outline, Roi, StructureSet
 from clearcone.records.structures import distinct
 
@@ -32,12 +32,23 @@ def is_structure_set(path: Path) -> bool:
 
 def drawn_on(file: Dataset) -> list[str]:
     """The UIDs of the series that an RTSTRUCT refers to."""
-    return [
-        series.get("SeriesInstanceUID", "")
-        for frame in file.get("ReferencedFrameOfReferenceSequence", [])
-        for study in frame.get("RTReferencedStudySequence", [])
-        for series in study.get("RTReferencedSeriesSequence", [])
-    ]
+    return [series.get("SeriesInstanceUID", "") for series in _referenced_series(file)]
+
+
+def is_drawn_on(file: Dataset, scan: Series) -> bool:
+    """By the series' UID or its slices', as an anonymiser can miss one of them."""
+    images = {
+        one.get("ReferencedSOPInstanceUID")
+        for series in _referenced_series(file)
+        for one in series.get("ContourImageSequence", [])
+    }
+    return scan.header.series_uid in drawn_on(file) or not images.isdisjoint(scan.image_uids)
+
+
+def _referenced_series(file: Dataset) -> Iterator[Dataset]:
+    for frame in file.get("ReferencedFrameOfReferenceSequence", []):
+        for study in frame.get("RTReferencedStudySequence", []):
+            yield from study.get("RTReferencedSeriesSequence", [])
 
 
 def _structure_set(file: Dataset) -> StructureSet:
@@ -71,9 +82,9 @@ def _roi(number: int, name: str, drawn: Dataset, observed: Dataset) -> Roi:
 
 def _outlines(drawn: Dataset) -> Iterator[Outline]:
     for contour in drawn.get("ContourSequence", []):
-        if contour.get("ContourGeometricType") in _CLOSED and (element := contour.get_item("ContourData")):
+        if contour.get("ContourGeometricType") in _CLOSED and (data := contour.get_item("ContourData")) and data.value:
             # pydicom would make an object of each number, which takes ten times as long.
-            corners_mm = np.array((element.value or b"").rstrip(b"\0").split(b"\\"), float).reshape(-1, 3)
+            corners_mm = np.array(data.value.rstrip(b"\0").split(b"\\"), float).reshape(-1, 3)
             if not np.isfinite(corners_mm).all():
                 raise ValueError
             if len(corners_mm) > 2:
