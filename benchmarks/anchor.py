@@ -10,7 +10,8 @@ import numpy as np
 import SimpleITK as sitk
 
 from benchmarks.changed_patients import Patient
-from clearcone.operations.inputs import anchored_sct, paired
+from clearcone.operations.anchored import anchored_sct
+from clearcone.operations.inputs import paired
 from clearcone.progress import silent
 from clearcone.records.masks import Mask
 from clearcone.synthesis.stack import Hu

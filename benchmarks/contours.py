@@ -49,9 +49,8 @@ def main(cbct_path: str, ct_path: str, planned_path: str, drawn_path: str) -> No
         reached = (sitk.GetArrayFromImage(alignment.ct) > -1000).any((1, 2), keepdims=True)
         for name, carried in masks_of(alignment.labels).items():
             if name in drawn:
-                print(
-                    f"{method}, {name}: {agreement(carried, drawn[name], seen & reached, cbct.image.GetSpacing()[::-1])}"
-                )
+                figures = agreement(carried, drawn[name], seen & reached, cbct.image.GetSpacing()[::-1])
+                print(f"{method}, {name}: {figures}")
 
 
 if __name__ == "__main__":

@@ -79,7 +79,7 @@ def show(result: "clearcone.Review") -> None:
         typer.echo(f"Fraction {number}, {when}: {fraction.verdict} ({', '.join(figures)})")
         for reason in fraction.reasons if fraction.verdict != "within" else []:
             typer.echo(f"    {reason}")
-    for note in result.notes:
+    for note in (*result.gaps, *result.notes):
         typer.echo(f"Note: {note}", err=True)
     list_left_out(result.left_out)
     typer.echo(f"Wrote {result.folder / 'report.html'}. New fractions: {result.new_count} of {len(result.fractions)}.")

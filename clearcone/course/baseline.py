@@ -1,5 +1,7 @@
 """What was planned, worked out once for all fractions."""
 
+import re
+from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
@@ -9,7 +11,7 @@ from numpy.typing import NDArray
 from clearcone.course.anatomy import Room
 from clearcone.course.beams import Points
 from clearcone.course.dose_change import HIGH_DOSE_SHARE, DoseChange
-from clearcone.course.structure_doses import doses_in, shapes_of
+from clearcone.course.structure_doses import doses_in, lies_within_skin, shapes_of
 from clearcone.formats.site import Site
 from clearcone.records.contours import Roi
 from clearcone.records.course import Course
@@ -19,7 +21,7 @@ from clearcone.units import AIR_HU
 
 LEAST_AGREEMENT_PERCENT = 80.0
 _PLAUSIBLE_SCALES = (0.7, 1.4)
-_TARGET_POINTS = 300
+_TARGET_POINTS, _LEAST_LIKENESS = 300, 0.85
 
 
 class Baseline:
@@ -36,12 +38,15 @@ class Baseline:
         self.table = (plan and plan.is_ion and site.stopping_power_table) or site.density_table
         bolus_numbers = sorted({number for beam in plan.beams for number in beam.bolus_roi_numbers}) if plan else []
         self.room = Room(self.hu, self.shapes, bolus_numbers, self.table)
+        organs = (roi for roi in self.shapes if not (roi.is_equipment or roi.is_external))
+        self.inner_rois = [roi for roi in organs if lies_within_skin(self.shapes[roi], self.room.planned.body)]
         self.dose = None
         if plan and not plan.unmodelled:
             self.dose = DoseChange(plan, course.dose, self.room.planned, site, device)
         self.structure_doses = doses_in(self.shapes, self.dose and self.dose.planned)
         self.prescription_gy = prescription_gy or (plan.prescription_gy if plan else None)
         self.notes = [*course.notes, *shape_notes, *self._dose_notes(), *self._override_notes(bolus_numbers)]
+        self.gaps = list(course.gaps)  # they keep a review from passing
         self.goals = self._goals() if self.dose else []
         self.targets = self._targets()
         self.target_mm = self._target_mm()
@@ -76,7 +81,10 @@ class Baseline:
 
     def _dose_notes(self) -> list[str]:
         if not (plan := self.course.plan):
-            return ["The export holds no plan, so only the anatomy is reviewed, from all round."]
+            goal = ", ".join(one.roi.name for one in self.structure_doses.values() if one.roi.is_target)
+            return [
+                f"The export holds no plan, so only the anatomy is reviewed, from all round to {goal or 'the middle of what the CBCT saw'}."
+            ]
         if plan.is_ion:
             table = "" if self.site.stopping_power_table else " The density table stands in for stopping powers."
             return [f"For an ion plan the review gives each field's shift in range, and no dose.{table}"]
@@ -108,9 +116,12 @@ class Baseline:
             if not (
                 name := goal.structure if goal.structure in names.values() else names.get(goal.structure.casefold())
             ):
-                skipped.append(goal.text)
+                if like := _misspelt(goal.structure.casefold(), names):
+                    self.gaps.append(f"The goal {goal.text} is not checked. Is its structure {like!r}?")
+                else:
+                    skipped.append(goal.text)
             elif goal.needs_prescription and not self.prescription_gy:
-                self.notes.append(f"The goal {goal.text} is left out, as the plan states no prescription.")
+                self.gaps.append(f"The goal {goal.text} is not checked, as the plan states no prescription.")
             else:
                 goals.append((goal, name))
         if skipped:
@@ -134,6 +145,16 @@ class Baseline:
             return points_in(body, inside)
         isocentres_mm = np.array([beam.isocentre_mm for beam in self.course.plan.beams] if self.course.plan else [])
         return np.unique(isocentres_mm, axis=0) if isocentres_mm.size and np.isfinite(isocentres_mm).all() else None
+
+
+def _misspelt(wanted: str, names: dict[str, str]) -> str | None:
+    """Another number or side names another structure."""
+
+    def marks(name: str) -> list[str]:
+        return re.findall(r"\d+|(?<![a-z])(?:[lr]t?|left|right|[pcgi]tv)(?![a-z])", name)
+
+    like = get_close_matches(wanted, [name for name in names if marks(name) == marks(wanted)], 1, _LEAST_LIKENESS)
+    return names[like[0]] if like else None
 
 
 def points_in(grid: sitk.Image, mask: NDArray[np.bool_]) -> Points:

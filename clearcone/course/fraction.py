@@ -10,7 +10,14 @@ from clearcone.course.anatomy import Anatomy
 from clearcone.course.baseline import Baseline
 from clearcone.course.beams import Points, all_round, beam_changes, rays_of
 from clearcone.course.results import FractionResult, Opinion, SetUp
-from clearcone.course.structure_doses import StructureDose, doses_in, goal_changes, structure_change, values_in
+from clearcone.course.structure_doses import (
+    StructureDose,
+    doses_in,
+    goal_changes,
+    structure_change,
+    values_in,
+    within_skin,
+)
 from clearcone.course.today import Today
 from clearcone.course.verdict import judge
 from clearcone.errors import InputError
@@ -43,6 +50,7 @@ class FractionReview:
         }
         self.seen = on_grid_of(room.grid, room.sampled(today.seen))
         anatomy, deformed = room.holding(today.sct, today.deformed_ct, self.shapes)
+        self.shapes |= {roi: within_skin(self.shapes[roi], anatomy.body) for roi in baseline.inner_rois}
         self.target_mm = self._seen_centre_mm() if baseline.target_mm is None else baseline.target_mm
         plan = baseline.course.plan
         self._rays, self._is_ion = rays_of(plan, self.target_mm) if plan else [], bool(plan and plan.is_ion)

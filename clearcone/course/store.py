@@ -36,7 +36,8 @@ class Store:
         if not (folder / REVIEW_NAME).exists():
             check_is_new(folder)
         elif self._read(folder / REVIEW_NAME).get("course") != self._course:
-            cause = f"{folder} holds the review of another plan or planning CT. Name a new folder."
+            lacks = "" if course.plan else ", and this export has no plan"
+            cause = f"{folder} holds the review of another plan or planning CT{lacks}. Name a new folder."
             raise InputError(cause, Code.OUTPUT_EXISTS)
 
     def name_of(self, fraction: Fraction) -> str:
@@ -63,13 +64,13 @@ class Store:
         write_json(draft / FRACTION_NAME, about | {"result": result.figures})
 
     def results(self, course: Course) -> tuple[list[FractionResult], list[str]]:
-        """In order of time, also those whose CBCT is no longer in the export. Beside them, the outdated folders."""
+        """In order of time, also those whose CBCT is no longer in the export. Beside them, lines on the outdated ones."""
         inputs = {self.name_of(fraction): self._inputs(fraction) for fraction in course.fractions}
         folders = [path.parent for path in sorted(self.folder.glob(f"[!.]*/{FRACTION_NAME}"))]
         found = {folder.name: self._stored(folder, inputs.get(folder.name)) for folder in folders}
         kept = (one for one in found.values() if one and one.series_uid not in course.left_out)
         current = sorted(kept, key=lambda one: (one.acquired or datetime.max, one.series_uid))
-        return current, [name for name, result in found.items() if not result]
+        return current, [self._outdated(name) for name, result in found.items() if not result]
 
     def dose_of(self, result: FractionResult) -> sitk.Image:
         return read_volume(self.folder / result.folder / DOSE_NAME)
@@ -88,6 +89,12 @@ class Store:
             placement.doubt,
             fraction.patient_match,
             fraction.not_summed,
+        )
+
+    def _outdated(self, name: str) -> str:
+        verdict = self._read(self.folder / name / FRACTION_NAME).get("result", {}).get("verdict")
+        return (
+            f"the fraction in {name}, which was {verdict} under other files or settings. Export it again to renew it."
         )
 
     def _stored(self, folder: Path, inputs: str | None) -> FractionResult | None:

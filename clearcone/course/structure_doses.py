@@ -17,6 +17,7 @@ from clearcone.records.rasterising import shares_of, volume_cc
 from clearcone.records.scan import Scan
 
 _PIXELS_ACROSS, _PIXEL_RANGE_MM = 100, (0.5, 2.0)
+_INSIDE_SHARE = 0.97
 _DVH_POINTS = {"d95_gy": Goal.parse("any D95 > 0 Gy"), "d2_gy": Goal.parse("any D2 > 0 Gy")}
 
 
@@ -64,6 +65,16 @@ def values_in(
     inside = weights > 0
     values = sitk.GetArrayFromImage(sitk.Resample(image, shares, defaultPixelValue=outside))[inside]
     return values, weights[inside] / weights.sum(dtype=np.float64)
+
+
+def lies_within_skin(shares: sitk.Image, body: sitk.Image) -> bool:
+    inside, weights = values_in(shares, body)
+    return bool(inside @ weights > _INSIDE_SHARE)
+
+
+def within_skin(shares: sitk.Image, body: sitk.Image) -> sitk.Image:
+    """Without what a deformation has left in the air. A structure that only touches the skin stays whole."""
+    return sitk.Minimum(shares, sitk.Resample(body, shares, useNearestNeighborExtrapolator=True) * 2)
 
 
 def structure_change(

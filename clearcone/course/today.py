@@ -74,7 +74,7 @@ class Today:
             sitk.CompositeTransform([ct.registration.rigid, to_cbct]),
             ct.registration,
             cbct.translation.derivation(settings).description,
-            [*findings, *anchor_findings, *filled.seam_findings],
+            [*(_placed(one, placement.transform) for one in findings), *anchor_findings, *filled.seam_findings],
             doubts,
         )
 
@@ -87,6 +87,10 @@ def _registered(cbct: TranslatedCbct, ct: sitk.Image, progress: Progress) -> tup
             raise
     doubt = "The deformation folded, so the structures and the second opinion are only aligned rigidly."
     return cbct.registered(ct, Method.RIGID, progress), [doubt]
+
+
+def _placed(finding: Finding, to_plan: sitk.Transform) -> Finding:
+    return replace(finding, position_mm=finding.position_mm and to_plan.TransformPoint(finding.position_mm))
 
 
 def _laid(image: sitk.Image, rigid: sitk.Transform) -> sitk.Image:

@@ -60,27 +60,32 @@ def judge(
     engine_doubt: str,
 ) -> tuple[Verdict, list[str], list[Measure]]:
     """With its reasons, the doubts first, and all checks of the first opinion."""
-    bones = Measure("Bones from their planned place", set_up.bone_offset_mm, "mm", at_most=limits.bone_offset_mm)
+    bones = [Measure("Bones from their planned place", set_up.bone_offset_mm, "mm", at_most=limits.bone_offset_mm)]
+    bones *= set_up.placed_by is not PlacedBy.RIGID_MATCH  # which would check its own work
     (anatomy, dose), (other_anatomy, other_dose) = (
         (anatomy_checks(one, limits), dose_checks(one, limits, targets)) for one in (first, second)
     )
-    missed, other_missed = _missed([bones, *anatomy, *dose]), _missed([bones, *other_anatomy, *other_dose])
+    missed, other_missed = _missed([*bones, *anatomy, *dose]), _missed([*bones, *other_anatomy, *other_dose])
     doubts = [*doubts, *_alignment_doubts(set_up, limits)]
     if first.unseen_percent > limits.unseen_percent:
         doubts.append(f"The CBCT did not see {first.unseen_percent:.0f}% of the beams' way to the target.")
     if unseen := [name for name in targets if (first.structures[name].seen_percent or 0) < _LEAST_SEEN_PERCENT]:
         doubts.append(f"The CBCT saw less than half of these targets: {', '.join(unseen)}.")
-    if bool(missed) != bool(other_missed) and _differ(first, second, limits):
+    if (
+        bool(missed) != bool(other_missed) and _gap_in_limits(first, second, limits) > 0.5
+    ):  # less merely straddles a limit
         found = f"finds more: {' '.join(other_missed)}" if other_missed else "stays within the limits."
         doubts.append(f"The second opinion, from the deformed planning CT, {found}")
-    if engine_doubt and missed and not _missed([bones, *anatomy]):
+    if engine_doubt and missed and not _missed([*bones, *anatomy]):
         doubts.append(f"Only the dose is beyond its limits. {engine_doubt}")
+    if missed and other_missed and _gap_in_limits(first, second, limits) > 1:
+        missed.append("The second opinion is beyond too, but by other amounts, so the figures are rough.")
     verdict = Verdict.UNSURE if doubts else Verdict.BEYOND if missed else Verdict.WITHIN
-    return verdict, [*doubts, *missed] or ["Every figure is within its limit."], [bones, *anatomy, *dose]
+    return verdict, [*doubts, *missed] or ["Every figure is within its limit."], [*bones, *anatomy, *dose]
 
 
-def _differ(first: Opinion, second: Opinion, limits: ReviewCriteria) -> bool:
-    """By over half a limit. Two like figures that merely lie on both sides of it are no disagreement."""
+def _gap_in_limits(first: Opinion, second: Opinion, limits: ReviewCriteria) -> float:
+    """The largest difference between the opinions, as a multiple of that figure's limit."""
     gaps = [
         (first.depth_change_mm - second.depth_change_mm, limits.depth_change_mm),
         (
@@ -97,7 +102,7 @@ def _differ(first: Opinion, second: Opinion, limits: ReviewCriteria) -> bool:
     for name, structure in first.structures.items():
         gap = (structure.mean_change_percent or 0) - (second.structures[name].mean_change_percent or 0)
         gaps.append((gap * structure.is_target, limits.target_dose_percent))
-    return any(abs(gap) > limit / 2 for gap, limit in gaps)
+    return max(abs(gap) / max(limit, 1e-6) for gap, limit in gaps)
 
 
 def _alignment_doubts(set_up: SetUp, limits: ReviewCriteria) -> list[str]:

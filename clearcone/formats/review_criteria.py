@@ -2,18 +2,19 @@
 
 from typing import Annotated
 
-from pydantic import Field, field_validator
+from pydantic import AfterValidator, Field
 
 from clearcone.config import Checked
 from clearcone.records.goal import Goal
 
 _Limit = Annotated[float, Field(ge=0)]
 _Percent = Annotated[float, Field(ge=0, le=100)]
+_Goal = Annotated[str, AfterValidator(lambda text: Goal.parse(text).text)]
 _Step = Annotated[float, Field(gt=0, le=20)]
 
 
 class ReviewCriteria(Checked):
-    goals: tuple[str, ...] = ()
+    goals: tuple[_Goal, ...] = ()
     gamma_percent: _Step = 3.0
     gamma_distance_mm: _Step = 2.0
     gamma_cutoff_percent: Annotated[float, Field(ge=0, lt=100)] = 10.0
@@ -26,11 +27,6 @@ class ReviewCriteria(Checked):
     bone_offset_mm: _Limit = 3.0
     doubtful_offset_mm: _Limit = 10.0
     unseen_percent: _Percent = 10.0
-
-    @field_validator("goals")
-    @classmethod
-    def _can_be_read(cls, goals: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(Goal.parse(goal).text for goal in goals)
 
     @property
     def gamma_criterion(self) -> str:

@@ -25,7 +25,7 @@ _ORGANS = {
 _SITE = """format = 1
 
 [review]
-goals = ["PTV D95 >= 95%", "PTV D2 <= 105%", "Liver Dmean < 18Gy", "Kidneys V12Gy < 25%"]
+goals = ["PTV D95 >= 90%", "PTV D2 <= 108%", "Liver Dmean < 18Gy", "Kidneys V12Gy < 25%"]
 """
 
 

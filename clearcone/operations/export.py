@@ -12,7 +12,8 @@ from clearcone.formats.dicom.identity import KEPT_KEYWORDS, check_stated, restat
 from clearcone.formats.dicom.writing import cautions
 from clearcone.formats.site import Site
 from clearcone.formats.writing import write_volume
-from clearcone.operations.inputs import Cbct, Pair, anchored_sct, paired, translated
+from clearcone.operations.anchored import anchored_sct
+from clearcone.operations.inputs import Cbct, Pair, paired, translated
 from clearcone.operations.options import PlanningOptions, RegistrationChoice, ScanOrImage
 from clearcone.operations.result import Figures, Result
 from clearcone.progress import Progress, part_of, silent
@@ -85,8 +86,8 @@ def export(
     stack = cbct.sct(settings, part_of(progress, 0.6, 0.8))
     findings, description = value_findings(cbct, stack), cbct.translation.derivation(settings).description
     if "anchor" in pairs:
-        stack, how, anchor_findings = anchored_sct(pairs["anchor"], silent)
-        findings, description = [*anchor_findings, *findings], description + how
+        stack, description, anchor_findings = anchored_sct(pairs["anchor"], silent)
+        findings += anchor_findings
     image, origin, on_coverage = cbct.image(stack.hu), None, coverage_findings(cbct)
     if "fill" in pairs:
         filled = fill(cbct, stack, pairs["fill"].ct)

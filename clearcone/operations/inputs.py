@@ -29,10 +29,8 @@ from clearcone.records.scan import Scan
 from clearcone.records.structures import Structures
 from clearcone.registration.resampling import in_hu
 from clearcone.settings import Settings
-from clearcone.synthesis.anchor import anchored
 from clearcone.synthesis.findings import Finding, registration_findings
 from clearcone.synthesis.registered_ct import RegisteredCt
-from clearcone.synthesis.stack import Stack
 from clearcone.synthesis.translated_cbct import TranslatedCbct
 
 Cbct: TypeAlias = ScanOrImage | TranslatedCbct  # the server keeps the last of these between requests
@@ -83,12 +81,6 @@ def paired(
     ct_hu = planning_ct_in_hu(planning_ct, options.get("ct_hu_offset"))
     cbct, settings = translated(cbct, options, part_of(progress, 0, 0.15))
     return Pair(cbct, settings, cbct.registered(ct_hu, how, part_of(progress, 0.15, 1)), match, planning_ct.header)
-
-
-def anchored_sct(pair: Pair, progress: Progress) -> tuple[Stack, str, list[Finding]]:
-    """With the sentence that it adds to the derivation."""
-    sct, findings = anchored(pair.cbct.sct(pair.settings, progress), pair.ct, pair.cbct.coverage.well_seen)
-    return sct, "" if findings else ". Anchored to a planning CT's HU", findings
 
 
 def structures_on(labels: Labels | None, cbct: Cbct, ct: ScanOrImage, same_patient: bool) -> Structures | None:

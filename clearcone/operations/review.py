@@ -42,6 +42,7 @@ class Review(Result):
     fractions: list[FractionResult]  # in order of time
     summed: Sum | None
     notes: list[str]
+    gaps: list[str]  # what could not be checked
     left_out: list[str]
     about: Figures  # the patient, the plan and the criteria
     new_count: int  # of the fractions that this run reviewed
@@ -49,7 +50,9 @@ class Review(Result):
 
     @property
     def passed(self) -> bool:
-        return not self.left_out and all(fraction.verdict is Verdict.WITHIN for fraction in self.fractions)
+        return not (self.left_out or self.gaps) and all(
+            fraction.verdict is Verdict.WITHIN for fraction in self.fractions
+        )
 
     @property
     def figures(self) -> Figures:
@@ -57,6 +60,7 @@ class Review(Result):
             "fractions": [fraction.figures for fraction in self.fractions],
             "summed": self.summed and self.summed.figures,
             "notes": self.notes,
+            "gaps": self.gaps,
             "left_out": self.left_out,
         }
 
@@ -138,7 +142,7 @@ def _review_fraction(
 
 def _concluded(baseline: Baseline, store: Store, left_out: list[str], new_count: int) -> Review:
     fractions, outdated = store.results(baseline.course)
-    left_out += [f"the folder {name}: it was made from other files or settings." for name in outdated]
+    left_out += outdated
     if not fractions:
         raise InputError(" ".join(["No fraction could be reviewed.", *(f"Left out {why}" for why in left_out)]))
     counted = treated(fractions) if baseline.can_sum else []

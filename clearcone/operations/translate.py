@@ -1,6 +1,5 @@
 """From a CBCT to a synthetic CT."""
 
-import warnings
 from typing import TypeVar, Unpack, cast
 
 import SimpleITK as sitk
@@ -15,7 +14,7 @@ from clearcone.operations.options import (
 )
 from clearcone.progress import Progress, part_of, silent
 from clearcone.records.registration import Method
-from clearcone.records.scan import Derivation, Scan
+from clearcone.records.scan import Scan
 from clearcone.synthesis.translation import SURVEY_SHARE_OF_WORK
 
 Volume = TypeVar("Volume", Scan, sitk.Image)
@@ -47,12 +46,7 @@ def translate(
         translation, settings = start_translation(image, chosen, part_of(progress, 0, SURVEY_SHARE_OF_WORK))
         sct = translation.volume(settings, progress=part_of(progress, SURVEY_SHARE_OF_WORK, 1))
     else:
-        from clearcone.operations.inputs import anchored_sct, paired  # a plain translation need not load all that
+        from clearcone.operations.anchored import translate_anchored  # a plain translation need not load all that
 
-        pair = paired(image, anchor, registration, same_patient, chosen, part_of(progress, 0, 0.7))
-        stack, how, findings = anchored_sct(pair, part_of(progress, 0.7, 1))
-        for finding in (*pair.findings, *findings):
-            warnings.warn(str(finding), stacklevel=2)
-        description = pair.cbct.translation.derivation(pair.settings).description + how
-        sct = pair.cbct.source.derived(pair.cbct.image(stack.hu), Derivation(description))
+        sct = translate_anchored(image, anchor, registration, same_patient, chosen, progress)
     return sct if isinstance(image, Scan) else sct.as_image()

@@ -25,7 +25,7 @@ class PlacedBy(StrEnum):
         return {
             PlacedBy.REGISTRATION_OBJECT: "its REG object",
             PlacedBy.FRAME_OF_REFERENCE: "the frame of reference that it shares with the planning CT",
-            PlacedBy.RIGID_MATCH: "ClearCone's rigid match, as the export does not say how the patient was set up",
+            PlacedBy.RIGID_MATCH: "ClearCone's own rigid match of the bones, and not as the couch was moved",
         }[self]
 
 
@@ -61,6 +61,7 @@ class Course:
     planning_image_uids: tuple[str, ...] = field(default=(), repr=False)
     notes: tuple[str, ...] = ()
     left_out: Mapping[str, str] = field(default_factory=dict)  # by series UID: why a scan is no fraction of it
+    gaps: tuple[str, ...] = ()  # what the plan needs and the export lacks
 
     @property
     def digest(self) -> str:

@@ -52,7 +52,9 @@ def _planes(scored: ScoredScans) -> Iterator[Figure]:
         difference = view.to_image(np.where(scored.region, stacks[name].hu - scored.ct.hu, np.float32(np.nan)))
         picture = PlanesPicture(f"{_NAMES[name]} less the registered CT", planes, ct)
         yield picture.wash(difference, "RdBu_r", DIFFERENCE_WINDOW_HU, "HU").figure()
-    yield PlanesPicture("Synthetic and registered CT", planes, sct, WIDE_WINDOW_HU, checkered_with=ct).figure()
+    yield PlanesPicture(
+        "Checkerboard of the synthetic and registered CT", planes, sct, WIDE_WINDOW_HU, checkered_with=ct
+    ).figure()
 
 
 def _curves(comparison: ScoredScans) -> Figure:

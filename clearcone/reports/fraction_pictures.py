@@ -44,8 +44,8 @@ def fraction_pictures(review: FractionReview) -> Iterator[tuple[str, Figure]]:
         if first.structure_doses:
             yield "dvh", _histograms(baseline.structure_doses, first.structure_doses, "today")
     for name, title, ct in (
-        ("placement", "As placed: today and the planning CT", baseline.hu),
-        ("deformation", "Today and the deformed planning CT", today.deformed_ct),
+        ("placement", "Checkerboard of today and the planning CT", baseline.hu),
+        ("deformation", "Checkerboard of today and the deformed CT", today.deformed_ct),
     ):
         yield name, PlanesPicture(title, planes, today.sct, WIDE_WINDOW_HU, checkered_with=ct).figure()
 

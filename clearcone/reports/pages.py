@@ -18,6 +18,7 @@ def render(template: str, **values: object) -> str:
         loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")), autoescape=True
     )
     environment.filters["data_url"] = _data_url
+    environment.filters["css_text"] = lambda text: "".join(f"\\{ord(letter):06x}" for letter in text)
     return as_text(
         environment.get_template(template).render(
             version=__version__, made=f"{datetime.now():%Y-%m-%d %H:%M}", **values

@@ -33,9 +33,14 @@ def review_page(
         dose = f"{baseline.prescription_gy:g} Gy in " if baseline.prescription_gy else ""
         facts["Plan"] = f"{plan.label}: {dose}{plan.fraction_count} fractions"
     facts |= {"Planning CT": course.planning_ct.header.caption, "Density table": baseline.table.name}
+    if baseline.dose and course.dose:
+        facts["Engine against the plan"] = (
+            f"scale {baseline.dose.scale:.2f}, {baseline.dose.agreement_percent or 0:.0f}% at 5%/3 mm"
+        )
     return render(
         "review.html",
         facts=facts,
+        footer=f"{facts['Patient']}, ID {facts['Patient ID']}",
         baseline=baseline,
         fractions=fractions,
         pictures=pictures,

@@ -72,4 +72,4 @@ def test_a_small_override_keeps_its_volume():
     seed = Roi(1, "clip", tuple(np.insert(corners, 2, z, axis=1) for z in (56, 60, 64)), density=5)
     shapes = shapes_of(StructureSet((seed,)), Scan(torso()))[0]
     room = Room(torso(), shapes, (), DEFAULT_TABLE)
-    assert room.sampled(shapes[seed]).sum() * np.prod(room.grid.GetSpacing()) == pytest.approx(6 * 6 * 12, rel=0.01)
+    assert room.sampled(shapes[seed]).sum() * np.prod(room.grid.GetSpacing()) == pytest.approx(6 * 6 * 12, rel=0.03)

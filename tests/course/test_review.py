@@ -17,7 +17,7 @@ from clearcone.formats.dicom.dose import read_dose
 from clearcone.records.rasterising import shares_of, volume_cc
 
 SITE = """[review]
-goals = ["ptv Dmean <= 102%", "PTV D95 >= 80%", "Rectum V60Gy < 30%"]
+goals = ["ptv Dmean <= 102%", "PTV D95 >= 80%", "Rectum V60Gy < 30%", "Bodyy Dmax < 50Gy", "CTV D95 > 90%"]
 """
 TURN = sitk.Euler3DTransform(TARGET_MM, 0, 0, np.radians(2), (30, -20, 12))
 NAME = "<b>Doe</b>^Jane"
@@ -96,7 +96,8 @@ def test_a_damaged_fraction_is_listed_and_a_goal_without_its_structure_named(rev
     assert len(review.fractions) == 5 and not review.passed
     [line] = review.left_out
     assert "series 7" in line and "cut short" in line
-    assert any("Rectum V60Gy" in note for note in review.notes)
+    assert any("Rectum V60Gy" in note and "CTV D95" in note for note in review.notes)
+    assert review.gaps == ["The goal Bodyy Dmax < 50Gy is not checked. Is its structure 'Body'?"]
 
 
 def test_the_figures_and_the_page_hold_every_fraction(review):
@@ -195,6 +196,7 @@ def test_other_limits_renew_a_fraction_and_another_plan_is_refused(review, expor
     (tmp_path / "site.toml").write_text("[review]\nbone_offset_mm = 0\n")
     strict = review_of(folder, out, tmp_path / "site.toml")
     assert [one.verdict for one in strict.fractions] == ["beyond"] and len(strict.left_out) == 4
+    assert "which was beyond" in strict.left_out[0]
     rewrite([folder / "plan.dcm"], SOPInstanceUID="1.2.3")
     with pytest.raises(clearcone.InputError, match="review of another plan"):
         review_of(folder, out, None)

@@ -52,7 +52,7 @@ def test_a_course_is_found_by_references_whatever_the_names(folder, tmp_path):
     assert [roi.name for roi in course.structures.rois] == ["Body", "PTV"]
     assert course.dose.plan_uid == course.plan.uid
     assert course.planning_ct.image.GetDepth() == 50 and course.fractions[2].read().image.GetDepth() == 3
-    assert not course.notes and not course.left_out
+    assert not course.notes and not course.gaps and not course.left_out
 
 
 def test_a_reg_object_in_the_cbcts_frame_places_it_the_same(folder):
@@ -117,7 +117,7 @@ def test_several_plans_are_listed_to_choose_from(folder):
     with pytest.raises(clearcone.InputError, match="no plan 'Lung', but only"):
         clearcone.read_course(folder, "Lung")
     boost = clearcone.read_course(folder, "Boost")
-    assert boost.dose is None and "own dose stands in" in boost.notes[0]
+    assert boost.dose is None and "own dose stands in" in boost.gaps[0]
 
 
 def test_several_patients_are_listed_to_choose_from(folder):

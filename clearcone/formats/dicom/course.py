@@ -38,7 +38,7 @@ def read_course(
     """
     export = _one_patient(ExportFolder.read(Path(folder)), patient, plan)
     chosen = _plan_among(export.of_modality("RTPLAN"), plan)
-    notes = list(chosen.cautions) if chosen else []
+    notes, gaps = list(chosen.cautions) if chosen else [], list[str]()
     drawn = export.of_modality("RTSTRUCT")
     if chosen and chosen.structure_set_uid:
         drawn = [one for one in drawn if one.uid == chosen.structure_set_uid]
@@ -47,7 +47,11 @@ def read_course(
     structures = _newest(
         drawn if is_named else [one for one in drawn if is_drawn_on(one.file, ct) or not drawn_on(one.file)], notes
     )
-    dose = _dose_of(chosen, export, notes) if chosen else None
+    dose = _dose_of(chosen, export, gaps) if chosen else None
+    if not structures:
+        (gaps if chosen else notes).append(
+            "The export lacks the structures, so there are no volumes, DVHs, goals or density overrides."
+        )
     for what, part in (("plan", chosen), ("structure set", structures), ("dose", dose)):
         if part:
             check_belongs_to(what, part.header, ct.header, same_patient=same_patient)
@@ -56,7 +60,9 @@ def read_course(
         raise InputError(
             " ".join(["The export holds no CBCT to review.", *(f"Left out {why}" for why in left_out.values())])
         )
-    return Course(read_series(ct), fractions, structures, chosen, dose, ct.image_uids, tuple(notes), left_out)
+    return Course(
+        read_series(ct), fractions, structures, chosen, dose, ct.image_uids, tuple(notes), left_out, tuple(gaps)
+    )
 
 
 def _one_patient(export: ExportFolder, patient: str | None, plan: str | None) -> ExportFolder:
@@ -96,7 +102,8 @@ def _planning_series(export: ExportFolder, plan: Plan | None, drawn: list[DicomO
     cts = [one for one in export.scans if one.header.kind is not Kind.CBCT]
     if plan:
         cts = [one for one in cts if plan.header.frame_of_reference_uid in ("", one.header.frame_of_reference_uid)]
-    referenced = [scan for scan in cts if any(is_drawn_on(one.file, scan) for one in drawn)]
+    referenced = [scan for scan in cts if any(scan.header.series_uid in drawn_on(one.file) for one in drawn)]
+    referenced = referenced or [scan for scan in cts if any(is_drawn_on(one.file, scan) for one in drawn)]
     if choice:
         chosen = [one for one in cts if choice in (one.header.series_number, one.header.series_uid)]
     elif plan and plan.structure_set_uid and any(drawn_on(one.file) for one in drawn) and not referenced:
@@ -114,7 +121,6 @@ def _planning_series(export: ExportFolder, plan: Plan | None, drawn: list[DicomO
 
 def _newest(own: list[DicomObject], notes: list[str]) -> StructureSet | None:
     if not own:
-        notes.append("The export lacks the structures, so there are no volumes, DVHs, goals or density overrides.")
         return None
     newest = max(own, key=lambda one: [one.file.get(f"StructureSet{part}") or "" for part in ("Date", "Time")])
     structures = read_structure_set(newest.path)
@@ -123,13 +129,13 @@ def _newest(own: list[DicomObject], notes: list[str]) -> StructureSet | None:
     return structures
 
 
-def _dose_of(plan: Plan, export: ExportFolder, notes: list[str]) -> Dose | None:
+def _dose_of(plan: Plan, export: ExportFolder, gaps: list[str]) -> Dose | None:
     paths = [one.path for one in export.of_modality("RTDOSE") if plan.uid in one.refers_to("ReferencedRTPlanSequence")]
     try:
         return read_dose(paths, plan)
     except InputError as error:
         if not plan.unmodelled:
-            notes.append(f"{error.cause} So ClearCone's own dose stands in, which can be several per cent off.")
+            gaps.append(f"{error.cause} So ClearCone's own dose stands in, which can be several per cent off.")
         return None
 
 

@@ -1,0 +1,33 @@
+"""A synthetic CT with the planning CT's HU."""
+
+import warnings
+
+from clearcone.operations.inputs import Pair, paired
+from clearcone.operations.options import PlanningOptions, RegistrationChoice, ScanOrImage
+from clearcone.progress import Progress, part_of
+from clearcone.records.scan import Derivation, Scan
+from clearcone.synthesis.anchor import anchored
+from clearcone.synthesis.findings import Finding
+from clearcone.synthesis.stack import Stack
+
+
+def anchored_sct(pair: Pair, progress: Progress) -> tuple[Stack, str, list[Finding]]:
+    """With its derivation."""
+    sct, findings = anchored(pair.cbct.sct(pair.settings, progress), pair.ct, pair.cbct.coverage.well_seen)
+    description = pair.cbct.translation.derivation(pair.settings).description
+    return sct, description if findings else f"{description}. Anchored to a planning CT's HU", findings
+
+
+def translate_anchored(
+    cbct: ScanOrImage,
+    ct: ScanOrImage,
+    registration: RegistrationChoice,
+    same_patient: bool,
+    options: PlanningOptions,
+    progress: Progress,
+) -> Scan:
+    pair = paired(cbct, ct, registration, same_patient, options, part_of(progress, 0, 0.7))
+    sct, description, findings = anchored_sct(pair, part_of(progress, 0.7, 1))
+    for finding in (*pair.findings, *findings):
+        warnings.warn(str(finding), stacklevel=3)
+    return pair.cbct.source.derived(pair.cbct.image(sct.hu), Derivation(description))
