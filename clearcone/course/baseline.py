@@ -81,10 +81,9 @@ class Baseline:
 
     def _dose_notes(self) -> list[str]:
         if not (plan := self.course.plan):
-            goal = ", ".join(one.roi.name for one in self.structure_doses.values() if one.roi.is_target)
-            return [
-                f"The export holds no plan, so only the anatomy is reviewed, from all round to {goal or 'the middle of what the CBCT saw'}."
-            ]
+            targets = ", ".join(one.roi.name for one in self.structure_doses.values() if one.roi.is_target)
+            aim = targets or "the middle of what the CBCT saw"
+            return [f"The export holds no plan, so only the anatomy is reviewed, from all round to {aim}."]
         if plan.is_ion:
             table = "" if self.site.stopping_power_table else " The density table stands in for stopping powers."
             return [f"For an ion plan the review gives each field's shift in range, and no dose.{table}"]

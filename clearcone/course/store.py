@@ -64,7 +64,7 @@ class Store:
         write_json(draft / FRACTION_NAME, about | {"result": result.figures})
 
     def results(self, course: Course) -> tuple[list[FractionResult], list[str]]:
-        """In order of time, also those whose CBCT is no longer in the export. Beside them, lines on the outdated ones."""
+        """In order of time, also those whose CBCT has left the export. Beside them, lines on the outdated ones."""
         inputs = {self.name_of(fraction): self._inputs(fraction) for fraction in course.fractions}
         folders = [path.parent for path in sorted(self.folder.glob(f"[!.]*/{FRACTION_NAME}"))]
         found = {folder.name: self._stored(folder, inputs.get(folder.name)) for folder in folders}

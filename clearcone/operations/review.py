@@ -151,6 +151,7 @@ def _concluded(baseline: Baseline, store: Store, left_out: list[str], new_count:
         fractions,
         summed.result if summed else None,
         baseline.notes,
+        baseline.gaps,
         left_out,
         baseline.figures,
         new_count,
