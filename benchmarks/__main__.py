@@ -10,6 +10,7 @@ from pathlib import Path
 import torch
 
 from benchmarks import doors
+from benchmarks.course import time_long_course, time_review
 from benchmarks.inputs import Case, phantom_case, real_case
 from benchmarks.load import time_load
 from benchmarks.networks import time_networks
@@ -18,7 +19,7 @@ from benchmarks.serving import running
 from benchmarks.timing import Figures
 
 _DOORS = ("library", "command", "http", "slicer")
-_PARTS = (*_DOORS, "networks", "other-commands", "scaling", "load")
+_PARTS = (*_DOORS, "networks", "other-commands", "review", "long-course", "scaling", "load")
 _SMALL, _LARGE = (256, 20), (512, 100)
 
 
@@ -63,6 +64,8 @@ def main() -> None:
         single = {
             "networks": time_networks(given.study),
             "other-commands": doors.time_other_commands(folder),
+            "review": time_review(folder),
+            "long-course": time_long_course(folder),
             "scaling": time_scaling(folder),
             "load": time_load(folder),
         }

@@ -4,10 +4,11 @@ import json
 
 import pytest
 import torch
+from helpers import assigned
 from safetensors.torch import load_file, save_file
 
 import clearcone
-from clearcone.config import assigned, parsed
+from clearcone.config import parsed
 from clearcone.training.config import TrainingConfig, load_config
 from clearcone.training.run import checkpoint_of, train
 from clearcone.training.state import TrainingState

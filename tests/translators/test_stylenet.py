@@ -3,11 +3,10 @@ import json
 import numpy as np
 import pytest
 import torch
-from helpers import image_like, run_command, voxels
+from helpers import assigned, image_like, run_command, voxels
 
 import clearcone
 from clearcone import InputError
-from clearcone.config import assigned
 from clearcone.training.cache import SliceCache
 from clearcone.training.config import load_config
 from clearcone.training.recipes.stylenet import StyleNetRecipe
