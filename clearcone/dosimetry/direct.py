@@ -27,7 +27,7 @@ class DirectBundle(Bundle):
         self._fluence = self._spread(
             [one.direct for one in exposures], sigmas_mm, self._widths.mixture(), pitch_mm * 0.6
         )
-        stride = max(1, round(_STRETCH_PITCH_MM / pitch_mm))
+        stride = max(2, round(_STRETCH_PITCH_MM / pitch_mm))
         self._few = Surroundings(self._step_mm, stride / 4, stride)
         self._aside = Surroundings(self._few.mean(self._step_mm), _SIDEWAYS_MM / (stride * pitch_mm), 1)
         lit = self._few.mean(polynomial(self._fluence, self._widths.place(torch.full_like(self._step_mm, width_mm))))

@@ -19,7 +19,8 @@ from clearcone.formats.beam_data import BeamEntry
 from clearcone.progress import Progress, silent
 from clearcone.records.plan import Plan
 
-_FINEST_PITCH_MM, _COARSEST_PITCH_MM, _AFFORDABLE_RAYS = 1.0, 2.5, 150_000
+# The rays' distance, by the side of a square as large as all views' fields together.
+_SIDES_MM, _PITCHES_MM = (400, 1000, 1800, 2400), (1.0, 2.5, 2.5, 3.2)
 _SCATTER_MM, _SCATTER_MARGIN_MM = 9.0, 150.0
 _DIRECT_MARGIN_WIDTHS = 10
 
@@ -47,9 +48,9 @@ class DoseEngine:
             exposures = list(view.exposures())
             near_mm = outline_mm(view, exposures, _DIRECT_MARGIN_WIDTHS * view.model.kernel.primary_width_mm)
             area_mm2 = np.prod(np.ptp(near_mm @ exposures[0][0][:, :2], axis=0))
-            pitch_mm = np.clip(np.sqrt(area_mm2 * len(views) / _AFFORDABLE_RAYS), _FINEST_PITCH_MM, _COARSEST_PITCH_MM)
+            pitch_mm = float(np.interp(np.sqrt(area_mm2 * len(views)), _SIDES_MM, _PITCHES_MM))
             for kind, lattice, outline, pitch in (
-                (DirectBundle, self._fine, near_mm, float(pitch_mm)),
+                (DirectBundle, self._fine, near_mm, pitch_mm),
                 (ScatterBundle, self._coarse, outline_mm(view, exposures, _SCATTER_MARGIN_MM), _SCATTER_MM),
             ):
                 if rays := Rays.through(lattice, view.source_mm, view.isocentre_mm, outline, pitch):
