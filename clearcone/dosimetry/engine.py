@@ -1,6 +1,7 @@
 """The dose of a photon plan on any anatomy. docs/dose.md has the method."""
 
 from collections.abc import Mapping, Sequence
+from itertools import repeat
 
 import numpy as np
 import SimpleITK as sitk
@@ -8,15 +9,16 @@ import torch
 from torch import Tensor
 
 from clearcone.compute.device import Runtime
+from clearcone.compute.lanes import lane_count, lanes
 from clearcone.dosimetry.bundles import Bundle, outline_mm
 from clearcone.dosimetry.direct import DirectBundle
 from clearcone.dosimetry.lattice import Lattice, voxels_of
 from clearcone.dosimetry.rays import Rays
 from clearcone.dosimetry.scatter import ScatterBundle
-from clearcone.dosimetry.views import STEP_DEGREES, views_of
+from clearcone.dosimetry.views import STEP_DEGREES, View, views_of
 from clearcone.errors import InputError
 from clearcone.formats.beam_data import BeamEntry
-from clearcone.progress import Progress, silent
+from clearcone.progress import Progress, part_of, silent
 from clearcone.records.plan import Plan
 
 # The rays' distance, by the side of a square as large as all views' fields together.
@@ -44,18 +46,29 @@ class DoseEngine:
         self._coarse = self._fine.scaled(np.rint(_SCATTER_MM / self._fine.voxel_mm))
         self._bundles: dict[tuple[frozenset[int], type[Bundle]], list[Bundle]] = {}
         views = views_of(plan, beam_data, step_degrees)
-        for view in views:
-            exposures = list(view.exposures())
-            near_mm = outline_mm(view, exposures, _DIRECT_MARGIN_WIDTHS * view.model.kernel.primary_width_mm)
-            area_mm2 = np.prod(np.ptp(near_mm @ exposures[0][0][:, :2], axis=0))
-            pitch_mm = float(np.interp(np.sqrt(area_mm2 * len(views)), _SIDES_MM, _PITCHES_MM))
-            for kind, lattice, outline, pitch in (
-                (DirectBundle, self._fine, near_mm, pitch_mm),
-                (ScatterBundle, self._coarse, outline_mm(view, exposures, _SCATTER_MARGIN_MM), _SCATTER_MM),
-            ):
-                if rays := Rays.through(lattice, view.source_mm, view.isocentre_mm, outline, pitch):
-                    bundle = kind(view, exposures, rays, lattice, pitch, self._device)
-                    self._bundles.setdefault((view.bolus_roi_numbers, kind), []).append(bundle)
+        with lanes(1) as pool:  # most of this work holds Python's lock
+            for view, bundles in zip(views, pool.map(self._bundles_of, views, repeat(len(views))), strict=True):
+                for bundle in bundles:
+                    self._bundles.setdefault((view.bolus_roi_numbers, type(bundle)), []).append(bundle)
+
+    def _bundles_of(self, view: View, view_count: int) -> list[Bundle]:
+        exposures = list(view.exposures())
+        near_mm = outline_mm(view, exposures, _DIRECT_MARGIN_WIDTHS * view.model.kernel.primary_width_mm)
+        area_mm2 = np.prod(np.ptp(near_mm @ exposures[0][0][:, :2], axis=0))
+        kinds = (
+            (
+                DirectBundle,
+                self._fine,
+                near_mm,
+                float(np.interp(np.sqrt(area_mm2 * view_count), _SIDES_MM, _PITCHES_MM)),
+            ),
+            (ScatterBundle, self._coarse, outline_mm(view, exposures, _SCATTER_MARGIN_MM), _SCATTER_MM),
+        )
+        return [
+            kind(view, exposures, rays, lattice, pitch_mm, self._device)
+            for kind, lattice, outline, pitch_mm in kinds
+            if (rays := Rays.through(lattice, view.source_mm, view.isocentre_mm, outline, pitch_mm))
+        ]
 
     def __call__(
         self, density: sitk.Image, progress: Progress = silent, *, boluses: Mapping[int, sitk.Image] | None = None
@@ -74,16 +87,25 @@ class DoseEngine:
             values = sum((added[number] for number in sorted(numbers & set(added))), bare)
             values = values if kind is DirectBundle else anatomies[kind].averaged(values, anatomies[DirectBundle])
             for order in sorted({tuple(one.rays.order) for one in bundles}):
-                turned, dose = values.permute(order).contiguous(), doses[kind].permute(order)
-                part = torch.zeros(dose.shape, device=self._device)
-                for bundle in (one for one in bundles if tuple(one.rays.order) == order):
-                    progress(done / count)
-                    bundle.deposit(turned, anatomies[kind], part)
-                    done += 1
-                dose += part
+                own = [one for one in bundles if tuple(one.rays.order) == order]
+                share = part_of(progress, done / count, (done := done + len(own)) / count)
+                self._deposit(
+                    own, values.permute(order).contiguous(), anatomies[kind], doses[kind].permute(order), share
+                )
         progress(1.0)
         gray = doses[DirectBundle] + self._fine.interpolated(doses[ScatterBundle], self._coarse)
         return self._grid.image(self._grid.interpolated(gray, self._fine))
+
+    def _deposit(
+        self, bundles: list[Bundle], density: Tensor, anatomy: Lattice, dose: Tensor, progress: Progress
+    ) -> None:
+        """Each lane has its own sum and its fixed turn, so the result does not depend on which is quicker."""
+        sums = dose.new_zeros(min(lane_count(self._device), len(bundles)), *dose.shape)
+        with lanes(len(sums)) as pool:
+            for first in range(0, len(bundles), len(sums)):
+                progress(first / len(bundles))
+                list(pool.map(Bundle.deposit, bundles[first:], repeat(density), repeat(anatomy), sums.unbind()))
+        dose += sums.sum(0)
 
     def _on(self, lattice: Lattice, density: sitk.Image) -> Tensor:
         values = voxels_of(density).to(self._device).nan_to_num_(0, 0, 0).clamp_(min=0)

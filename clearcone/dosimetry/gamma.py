@@ -11,6 +11,7 @@ import SimpleITK as sitk
 import torch
 from torch import Tensor
 
+from clearcone.compute.lanes import lane_count, lanes
 from clearcone.errors import Code, InputError
 
 MOST_GAMMA = 2.0
@@ -40,7 +41,9 @@ def gamma(
     levels = torch.tensor(planned[counted] / tolerance).float()
     parts = zip(places.split(_POINTS_AT_ONCE, 1), levels.split(_POINTS_AT_ONCE), strict=True)
     result = np.full(planned.shape, np.nan, np.float32)
-    result[counted] = torch.cat([_nearest(surface, *part) for part in parts]).sqrt().clamp(max=MOST_GAMMA).numpy()
+    with lanes(lane_count(places.device)) as pool:
+        squares = list(pool.map(lambda part: _nearest(surface, *part), parts))
+    result[counted] = torch.cat(squares).sqrt().clamp(max=MOST_GAMMA).numpy()
     image = sitk.GetImageFromArray(result)
     image.CopyInformation(reference)
     return image
