@@ -13,6 +13,7 @@ from clearcone.cli.options import (
     ModelOption,
     SettingsOption,
     ShadingOption,
+    SiteOption,
     StepsOption,
     StyleOption,
 )
@@ -28,6 +29,9 @@ def commission(
     style: StyleOption = None,
     shading: ShadingOption = None,
     sweep: Annotated[bool, typer.Option(help="Also run over the sliders' range, which takes longer.")] = True,
+    earlier: Annotated[Path | None, typer.Option(help="An earlier commissioning, to hold the CatPhan against.")] = None,
+    catphan: Annotated[str | None, typer.Option(help="Its model, such as 504. By default the best fit.")] = None,
+    site: SiteOption = None,
     check: CheckOption = False,
     device: DeviceOption = "auto",
 ) -> None:
@@ -39,6 +43,9 @@ def commission(
         commissioning = clearcone.commission(
             folder,
             sweep=sweep,
+            earlier=earlier,
+            catphan=catphan,
+            site=site,
             progress=progress,
             model=model,
             eta=eta,
@@ -51,9 +58,9 @@ def commission(
     commissioning.write(out)
     checked = commissioning.checked
     for scan in checked.scans:
-        typer.echo(f"{scan.name} ({scan.role})")
-        for measure in scan.measures[checked.settings[0]]:
-            typer.echo(f"  {measure}")
+        typer.echo(", ".join(filter(None, [f"{scan.name} ({scan.role})", *scan.about.values()])))
+        for line in (*scan.measures[checked.settings[0]], *scan.notes):
+            typer.echo(f"  {line}")
     list_left_out(checked.left_out)
     if missing := checked.missing():
         typer.echo(f"Some checks were not run, for lack of {', '.join(missing)}.")

@@ -39,7 +39,14 @@ class Today:
 
     @classmethod
     def of(
-        cls, baseline: Baseline, cbct: TranslatedCbct, settings: Settings, placement: Placement, progress: Progress
+        cls,
+        baseline: Baseline,
+        cbct: TranslatedCbct,
+        settings: Settings,
+        placement: Placement,
+        progress: Progress,
+        *,
+        is_anchored: bool = True,
     ) -> Self:
         ct, doubts = _registered(cbct, baseline.ct, part_of(progress, 0, 0.5))
         sct = cbct.sct(settings, part_of(progress, 0.5, 0.8))
@@ -47,7 +54,7 @@ class Today:
             *(Finding("values", note) for note in cbct.translation.scan.scale.notes),
             *value_findings(cbct, sct),
         ]
-        sct, anchor_findings = anchored(sct, ct, cbct.coverage.well_seen)
+        sct, anchor_findings = anchored(sct, ct, cbct.coverage.well_seen) if is_anchored else (sct, [])
         placement = replace(placement, transform=placement.transform or ct.registration.rigid)
         assert placement.transform
         to_cbct = placement.transform.GetInverse()

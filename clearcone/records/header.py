@@ -24,6 +24,8 @@ class Header:
     series_uid: str = ""
     series_number: str = ""
     series_description: str = field(default="", repr=False)
+    machine: str = ""
+    protocol: str = field(default="", repr=False)
     identity: Mapping[str, str] = field(default_factory=dict, repr=False)  # what an export keeps, by DICOM keyword
     encoded_identity: Mapping[str, bytes] = field(default_factory=dict, repr=False)  # its text, as the files spell it
     character_set: tuple[str, ...] = ()

@@ -9,13 +9,16 @@ from clearcone.compute.device import Network, Runtime
 from clearcone.progress import silent
 from clearcone.records.levels import NORMAL_TISSUE_ATTENUATION, soft_tissue_level
 from clearcone.records.scan import Scan
+from clearcone.synthesis.catphan import is_catphan
 from clearcone.synthesis.grid import WorkingGrid
 from clearcone.synthesis.model import load_model
+from clearcone.synthesis.stack import Stack
 from clearcone.synthesis.working_scan import WorkingScan
 from clearcone.translators.shading import KNOT_PX, correct
-from clearcone.units import HU_PER_ATTENUATION, TISSUE_FROM_ATTENUATION
+from clearcone.units import AIR_HU, HU_PER_ATTENUATION, TISSUE_FROM_ATTENUATION, WORKING_PIXEL_MM
 
 CALIBRATED_BELOW_HU, UNCALIBRATED_FROM_HU = 20, 40  # real CT moves by under 20, and most real CBCT by over 90
+_PLASTIC_LEVELS = (1.0, 1.14)
 
 
 def shading_change_hu(scan: Scan) -> float:
@@ -38,7 +41,15 @@ def normalising_gain(scan: WorkingScan, grid: WorkingGrid, run_shading: Network,
         return 1.0
     change_hu = _change_hu(canvas, run_shading, runtime) if scan.scale.gain == 1 else np.inf
     share = np.interp(change_hu, (CALIBRATED_BELOW_HU, UNCALIBRATED_FROM_HU), (0, 1))
+    if share and scan.scale.gain == 1 and _is_calibrated_phantom(canvas, level):
+        return 1.0
     return float((NORMAL_TISSUE_ATTENUATION / level) ** share)
+
+
+def _is_calibrated_phantom(canvas: Tensor, level: float) -> bool:
+    """Its plastic is denser than soft tissue, and scaling it to that would spoil every rod."""
+    hu = canvas[:, 0, ::2, ::2].cpu().numpy() * HU_PER_ATTENUATION + AIR_HU
+    return _PLASTIC_LEVELS[0] < level < _PLASTIC_LEVELS[1] and is_catphan(Stack(hu, (2 * WORKING_PIXEL_MM,) * 2, 1.0))
 
 
 def _some_slices(scan: WorkingScan, grid: WorkingGrid) -> Tensor:

@@ -132,7 +132,7 @@ def walk_through(user, cbct, ct, folder):
     user.tabs.setCurrentIndex(0)
     user.pick(user.sctSelector, user.sctSelector.currentNode())
     user.click(user.viewsButton)
-    user.select(user.besideCombo, "Expected error")
+    user.select(user.besideCombo, "Risk of error")
     user.click_finding(user.findingsList.count() - 1)
     step("findings")
     user.tabs.setCurrentIndex(3)

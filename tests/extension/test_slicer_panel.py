@@ -104,8 +104,8 @@ def test_the_offset_is_told_and_a_click_on_a_finding_goes_there(user, small_pair
     for view in user.panel.views.slice_nodes:
         centre_mm = slicer.util.arrayFromVTKMatrix(view.GetSliceToRAS())[:, 3]
         assert np.linalg.solve(ijk_to_world(cbct), centre_mm)[:3] == pytest.approx((46, 51, 3), abs=1)
-    user.select(user.besideCombo, "Expected error")
-    assert user.titles()[2] == "Expected error"
+    user.select(user.besideCombo, "Risk of error")
+    assert user.titles()[2] == "Risk of error"
     user.click(user.offsetCheck)
     user.slide(user.offsetBox, 1000)
     assert "offset 1000" in foreground(user, 1).GetName()
@@ -118,7 +118,7 @@ def test_each_view_keeps_its_own_opacity_and_colour_bar(user, world, cbct_node, 
     user.click(user.compareButton)
     user.slide(user.fadeSlider, 7)
     assert opacities(user) == pytest.approx([1, 0.93, 1])
-    for beside, titles in {"Expected error": ["Expected error, HU"], "Difference": ["sCT – CT, HU"]}.items():
+    for beside, titles in {"Risk of error": ["Risk of error, relative"], "Difference": ["sCT – CT, HU"]}.items():
         user.select(user.besideCombo, beside)
         assert [world.views[name].legend_titles() for name in VIEW_NAMES] == [[], [], titles]
     user.select(user.besideCombo, "Planning CT")

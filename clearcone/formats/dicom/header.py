@@ -15,6 +15,7 @@ from clearcone.records.header import Header
 
 # They tie a series to its patient, so they are kept even where they break the standard.
 _ALWAYS_KEPT = ("PatientID", "IssuerOfPatientID", "PatientName", "StudyInstanceUID", "FrameOfReferenceUID")
+_OF_THE_PROTOCOL = {"ProtocolName": "{}", "KVP": "{} kV", "XRayTubeCurrent": "{} mA", "FilterType": "filter {}"}
 _TEXT_VRS = ("PN", "LO", "SH")
 
 
@@ -44,6 +45,10 @@ def read_header(file: Dataset) -> Header:
         series_uid=text_of("SeriesInstanceUID"),
         series_number=text_of("SeriesNumber"),
         series_description=text_of("SeriesDescription"),
+        machine=" ".join(filter(None, map(text_of, ("Manufacturer", "ManufacturerModelName", "StationName")))),
+        protocol=", ".join(
+            form.format(text) for keyword, form in _OF_THE_PROTOCOL.items() if (text := text_of(keyword))
+        ),
         identity=identity,
         encoded_identity={keyword: value for keyword, value in encoded.items() if keyword in identity},
         character_set=tuple(declared.split("\\")) if (declared := text_of("SpecificCharacterSet")) else (),

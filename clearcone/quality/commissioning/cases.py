@@ -2,17 +2,25 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from functools import cached_property
 from pathlib import Path
 
 from clearcone.errors import InputError
 from clearcone.formats.search import FoundScan, find_scans
+from clearcone.progress import silent
 from clearcone.quality.commissioning.roles import Role, role_of
 from clearcone.quality.commissioning.whole_scan import Reference
 from clearcone.records.geometry import AxialView, has_same_grid
+from clearcone.records.header import Kind
 from clearcone.records.pairing import check_pair
+from clearcone.records.registration import Method
 from clearcone.records.scan import Scan
+from clearcone.registration.resampling import in_hu
+from clearcone.synthesis.model import Model
 from clearcone.synthesis.stack import Stack
+from clearcone.synthesis.translated_cbct import TranslatedCbct
+from clearcone.synthesis.translation import Translation
 
 _REFERENCE_NAMES = ("registered_ct", "ct")
 _PASSED_OVER_FOLDERS = {"train", "mr"}
@@ -23,6 +31,7 @@ class Case:
     scan: FoundScan
     reference: FoundScan | None = None
     mask: FoundScan | None = None
+    planning_ct: FoundScan | None = None  # not yet registered
 
     @cached_property
     def role(self) -> Role:
@@ -30,17 +39,23 @@ class Case:
             return Role.CBCT if self.reference else role_of(self.scan)
         return Role.CBCT
 
-    def read(self) -> tuple[Stack, Reference | None]:
+    def read(self, model: Model | None = None) -> tuple[Stack, Reference | None]:
+        """`model` is needed only to register a planning CT."""
         scan = self.scan.read()
         stack = Stack.of(scan)
+        if self.planning_ct and model and self.role is Role.CBCT:
+            check_pair(scan.header, self.planning_ct.header)
+            cbct = TranslatedCbct(Translation(scan, model))
+            ct = cbct.registered(in_hu(self.planning_ct.read()), Method.DEFORMABLE, silent)
+            return stack, Reference(ct.stack.hu, ct.compared_region(ct.stack))
         if not self.reference:
             return stack, None
         check_pair(self.scan.header, self.reference.header)
-        ct = Stack.of(_on_grid_of(scan, self.reference))
-        mask = AxialView(_on_grid_of(scan, self.mask).image).voxels > 0 if self.mask else stack.body & ct.body
+        given = Stack.of(_on_grid_of(scan, self.reference))
+        mask = AxialView(_on_grid_of(scan, self.mask).image).voxels > 0 if self.mask else stack.body & given.body
         if not mask.any():
             raise InputError(f"It shares no body with {self.reference.path}.")
-        return stack, Reference(ct.hu, mask)
+        return stack, Reference(given.hu, mask)
 
 
 def find_cases(folder: Path) -> list[Case]:
@@ -51,12 +66,26 @@ def find_cases(folder: Path) -> list[Case]:
         if scan.stem == "cbct":
             beside = {other.stem: other for other in scans if other.path.parent == scan.path.parent}
             reference = next((beside[name] for name in _REFERENCE_NAMES if name in beside), None)
-            cases.append(Case(scan, reference, beside.get("mask")))
+            planning_ct = None if reference else beside.get("planning_ct") or _planning_ct_of(scan, scans)
+            cases.append(Case(scan, reference, beside.get("mask"), planning_ct))
             companions += beside.values()
-    cases += [Case(scan) for scan in scans if scan not in companions]
+    cases += [Case(scan, planning_ct=_planning_ct_of(scan, scans)) for scan in scans if scan not in companions]
     if not cases:
         raise InputError(f"{folder} holds no scans. Give a folder of CBCTs, clean CTs and CatPhan scans.")
     return cases
+
+
+def _planning_ct_of(cbct: FoundScan, scans: list[FoundScan]) -> FoundScan | None:
+    """The same patient's last fan-beam CT before it, or else the first after it."""
+    if cbct.kind is Kind.CT or not cbct.header.patient_id:
+        return None
+    own = [one for one in scans if one.kind is Kind.CT and one.header.patient_id == cbct.header.patient_id]
+
+    def remoteness(ct: FoundScan) -> tuple[bool, timedelta]:
+        age = (cbct.header.acquired or datetime.max) - (ct.header.acquired or datetime.min)
+        return age < timedelta(), abs(age)
+
+    return min(own, key=remoteness, default=None)
 
 
 def _on_grid_of(scan: Scan, other: FoundScan) -> Scan:

@@ -2,16 +2,11 @@
 
 from enum import StrEnum
 
-import numpy as np
-
 from clearcone.formats.search import FoundScan
 from clearcone.records.header import Kind
 from clearcone.synthesis.calibration import CALIBRATED_BELOW_HU, shading_change_hu
+from clearcone.synthesis.catphan import is_catphan
 from clearcone.synthesis.stack import Stack
-
-_SAMPLED_SLICES = 12
-_CATPHAN_DIAMETER_MM, _LEAST_ROUNDNESS = (190, 212), 0.97
-_ANATOMY_MM, _MOST_ANATOMY_HU = (2.0, 8.0), 6.0
 
 
 class Role(StrEnum):
@@ -22,22 +17,8 @@ class Role(StrEnum):
 
 def role_of(found: FoundScan) -> Role:
     scan = found.read()
-    if _is_catphan(Stack.of(scan)):
+    if is_catphan(Stack.of(scan)):
         return Role.PHANTOM
     # An anonymiser can leave a planning CT's header with nothing that tells.
     is_unnamed_ct = found.series and not found.kind and shading_change_hu(scan) < CALIBRATED_BELOW_HU
     return Role.CT if found.kind is Kind.CT or is_unnamed_ct else Role.CBCT
-
-
-def _is_catphan(stack: Stack) -> bool:
-    """Most of its slices are discs of 20 cm, and some are even. A patient who fills a 20 cm field has anatomy."""
-    sample = Stack(stack.hu[:: max(1, len(stack.hu) // _SAMPLED_SLICES)], stack.pixel_mm, stack.slice_mm)
-    anatomy_hu = []
-    for hu, body in zip(sample.hu[sample.full_slices()], sample.body[sample.full_slices()], strict=True):
-        diameter_mm = 2 * np.sqrt(body.sum() * np.prod(stack.pixel_mm) / np.pi)
-        from_centre_mm = stack.distance_mm(*np.argwhere(body).mean(0))
-        roundness = body[from_centre_mm < diameter_mm / 2].mean()
-        if _CATPHAN_DIAMETER_MM[0] < diameter_mm < _CATPHAN_DIAMETER_MM[1] and roundness > _LEAST_ROUNDNESS:
-            fine, coarse = (stack.smoothed(hu, mm)[from_centre_mm < diameter_mm / 3] for mm in _ANATOMY_MM)
-            anatomy_hu.append(np.median(np.abs(fine - coarse)))
-    return len(anatomy_hu) > len(sample.full_slices()) / 2 and bool(min(anatomy_hu) < _MOST_ANATOMY_HU)

@@ -12,10 +12,12 @@ from clearcone.quality.commissioning.cases import Case
 from clearcone.quality.commissioning.check import Check
 from clearcone.quality.commissioning.constancy import CatPhan, CleanCT
 from clearcone.quality.commissioning.contrast import KeptContrast
+from clearcone.quality.commissioning.phantom_qa import PhantomQa
 from clearcone.quality.commissioning.roles import Role
 from clearcone.quality.commissioning.texture import Spectrum, Texture, ct_spectrum
 from clearcone.quality.commissioning.whole_scan import WholeScan
 from clearcone.quality.measure import Measure
+from clearcone.records.header import Header
 from clearcone.records.pictures import Picture
 from clearcone.settings import Settings
 from clearcone.synthesis.model import Model
@@ -33,7 +35,19 @@ class ScanResult:
     name: str
     role: Role
     measures: dict[Settings, list[Measure]]
+    header: Header
     pictures: list[Picture] = field(default_factory=list)
+    phantom: PhantomQa | None = None
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def about(self) -> dict[str, str]:
+        when = self.header.acquired
+        return {
+            "machine": self.header.machine,
+            "protocol": self.header.protocol,
+            "date": f"{when:%Y-%m-%d}" if when else "",
+        }
 
 
 @dataclass
@@ -55,6 +69,7 @@ class CheckedScans:
             "Lung nodules": "a thorax CBCT",
             "clean CT": "a clean CT",
             "rods": "a CatPhan scan",
+            "plan's high dose": "a CBCT with its plan",
         }
         return [need for name, need in needs.items() if name not in names]
 
@@ -76,9 +91,11 @@ def check_scans(
     ct_spectra: list[Spectrum] = []
     for done, case in enumerate(sorted(cases, key=lambda case: case.role is not Role.CT)):  # CT gives the spectra
         progress(done / len(cases))
-        scan = ScanResult(str(case.scan.path), case.role, {settings: [] for settings in result.settings})
+        scan = ScanResult(
+            str(case.scan.path), case.role, {settings: [] for settings in result.settings}, case.scan.header
+        )
         try:
-            for check in _checks(case, model, ct_spectra):
+            for check in _checks(case, model, ct_spectra, scan.notes):
                 for settings in reversed(result.settings):
                     measures = check.measure(settings)
                     scan.measures[settings] += measures
@@ -93,8 +110,14 @@ def check_scans(
     return result
 
 
-def _checks(case: Case, model: Model, ct_spectra: list[Spectrum]) -> Iterator[Check]:
-    stack, reference = case.read()
+def _checks(case: Case, model: Model, ct_spectra: list[Spectrum], notes: list[str]) -> Iterator[Check]:
+    try:
+        stack, reference = case.read(model)
+    except InputError as error:
+        if not case.planning_ct:
+            raise
+        stack, reference = case.read()
+        notes.append(f"Its planning CT is not used. {error.cause}")
     if not stack.body.any():
         raise InputError("It shows no body.")
     if case.role is Role.CT:

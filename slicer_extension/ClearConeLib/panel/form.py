@@ -32,7 +32,7 @@ _OUTPUTS = {
     "high_pass": "High-pass image (η)",
     "low_band": "Kept low band (T̃)",
 }
-_BESIDE = {"ct": "Planning CT", "difference": "Difference", "expected_error": "Expected error"}
+_BESIDE = {"ct": "Planning CT", "difference": "Difference", "expected_error": "Risk of error"}
 _WINDOWS = {"soft_tissue": "Soft tissue", "lung": "Lung", "bone": "Bone"}
 _REGISTRATIONS = {"deformable": "Deformable", "rigid": "Rigid", "none": "As they lie"}
 _SEGMENTS_ON = {"ct": "on the planning CT", "cbct": "on the CBCT"}

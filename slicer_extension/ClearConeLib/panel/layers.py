@@ -70,5 +70,5 @@ def _reference(case: Case, result: Layer) -> Layer | None:
     if beside == "difference" and result.is_sct and (node := case.reference.difference_to(result.node, result.index)):
         return Layer(node, "sCT – CT", _BLUE, None)
     if beside == "expected_error" and (node := case.expected_error):
-        return Layer(node, "Expected error", _BLUE, None)
+        return Layer(node, "Risk of error", _BLUE, None)
     return Layer(ct.node, "Planning CT", _BLUE) if (ct := case.registered_ct) else None

@@ -10,7 +10,7 @@ from ClearConeLib.scene.volumes import Node
 from ClearConeLib.server.remote import Remote
 from ClearConeLib.workflows.results import Result
 
-_BAR = ColourBar("Expected error, HU", (0, 200), ((0, 0, 0), (0.5, 0.1, 0.45), (0.95, 0.45, 0.1), (1, 1, 0.7)))
+_BAR = ColourBar("Risk of error, relative", (0, 200), ((0, 0, 0), (0.5, 0.1, 0.45), (0.95, 0.45, 0.1), (1, 1, 0.7)))
 
 
 class Inspection:
@@ -29,7 +29,7 @@ class Inspection:
         archive = await self._remote.job({"task": "inspect"}, sct.settings, None, Progress())
         await sct.check_is_in(archive)
         error_hu, _ = await in_thread(archive.volume, "expected_error.nii.gz")
-        self.expected_error.show("Expected error", error_hu, self._remote.cbct.grid)
+        self.expected_error.show("Risk of error", error_hu, self._remote.cbct.grid)
         sct.amended(findings=archive.figures["findings"])
 
     def _fail(self, error: Exception) -> None:
