@@ -175,6 +175,14 @@ def test_stylenet_lists_its_styles_and_takes_one_by_name_or_from_a_ct(client, up
         assert_equal_results(preview(session, model="stylenet", slices=[2], style_from=source), like_ct)
 
 
+def test_the_papers_stylenet_is_listed_with_its_styles_and_previews(client, upload, cbct):
+    task = client.info()["models"]["stylenet-paper"]
+    assert "steps" not in task["parameters"]
+    style = task["styles"][-1]
+    expected = voxels(clearcone.translate(cbct, "stylenet-paper", style=style))[[2]]
+    assert_equal_results(preview(upload(cbct), model="stylenet-paper", slices=[2], style=style), expected)
+
+
 def test_stylenet_trains_on_a_folder_of_studies_for_each_centre(client):
     config = {"data": {"first_pairs": 1}, "schedule": {"batch": 1, "validation_slices": 1}}
     client.train_start("stylenet", {"name": "our-styles", "steps": 1, "config": config})

@@ -24,7 +24,7 @@ def edit(path, **changes):
     path.write_text(json.dumps(json.loads(path.read_text()) | changes))
 
 
-@pytest.mark.parametrize("name", ["shading", "fgdm", "fgdm-paper", "stylenet"])
+@pytest.mark.parametrize("name", ["shading", "fgdm", "fgdm-paper", "stylenet", "stylenet-paper"])
 def test_shipped_bundles_are_small_have_a_card_and_open_in_monai(name):
     folder = SHIPPED[name].folder
     assert sum(path.stat().st_size for path in folder.rglob("*")) < 5_000_000

@@ -48,6 +48,15 @@ def test_it_does_more_than_shading_alone(cbct, ct):
     assert styled < 0.9 * shaded
 
 
+def test_the_shipped_papers_network_brightens_a_dark_scan_and_draws_no_checkerboard(ct):
+    hu = voxels(ct)
+    dark, body = 0.75 * (hu + 1000) - 1000, hu > -500
+    result = voxels(clearcone.translate(image_like(dark, ct), "stylenet-paper"))
+    assert np.abs(result - hu)[body].mean() < 0.8 * np.abs(dark - hu)[body].mean()
+    flat = Bundle.find("stylenet-paper").load_network()(torch.ones(1, 1, 256, 256))[0, 0, 96:160, 96:160]
+    assert flat.view(32, 2, 32, 2).mean((0, 2)).std() < 0.001
+
+
 def test_style_changes_texture_and_not_density(cbct, ct):
     smooth, grainy = (clearcone.translate(cbct, "stylenet", style=style) for style in (SMOOTH, GRAINY))
     assert grain_hu(grainy) > 2 * grain_hu(smooth)
