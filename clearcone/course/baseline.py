@@ -20,7 +20,7 @@ from clearcone.registration.resampling import on_grid_of
 from clearcone.units import AIR_HU
 
 LEAST_AGREEMENT_PERCENT = 80.0
-_PLAUSIBLE_SCALES = (0.7, 1.4)
+_PLAUSIBLE_SCALES = (0.5, 2.3)  # linacs are calibrated in ways that differ by this much
 _TARGET_POINTS, _LEAST_LIKENESS = 300, 0.85
 
 

@@ -1,8 +1,6 @@
 """A synthetic CT with the planning CT's HU."""
 
-import warnings
-
-from clearcone.operations.inputs import Pair, paired
+from clearcone.operations.inputs import Cbct, Pair, paired
 from clearcone.operations.options import PlanningOptions, RegistrationChoice, ScanOrImage
 from clearcone.progress import Progress, part_of
 from clearcone.records.scan import Derivation, Scan
@@ -19,15 +17,15 @@ def anchored_sct(pair: Pair, progress: Progress) -> tuple[Stack, str, list[Findi
 
 
 def translate_anchored(
-    cbct: ScanOrImage,
+    cbct: Cbct,
     ct: ScanOrImage,
     registration: RegistrationChoice,
     same_patient: bool,
     options: PlanningOptions,
     progress: Progress,
-) -> Scan:
+) -> tuple[Scan, list[str]]:
+    """And the notes on it."""
     pair = paired(cbct, ct, registration, same_patient, options, part_of(progress, 0, 0.7))
     sct, description, findings = anchored_sct(pair, part_of(progress, 0.7, 1))
-    for finding in (*pair.findings, *findings):
-        warnings.warn(str(finding), stacklevel=3)
-    return pair.cbct.source.derived(pair.cbct.image(sct.hu), Derivation(description))
+    notes = [str(finding) for finding in (*pair.findings, *findings)]
+    return pair.cbct.source.derived(pair.cbct.image(sct.hu), Derivation(description)), notes

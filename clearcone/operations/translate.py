@@ -1,5 +1,6 @@
 """From a CBCT to a synthetic CT."""
 
+import warnings
 from typing import TypeVar, Unpack, cast
 
 import SimpleITK as sitk
@@ -48,5 +49,7 @@ def translate(
     else:
         from clearcone.operations.anchored import translate_anchored  # a plain translation need not load all that
 
-        sct = translate_anchored(image, anchor, registration, same_patient, chosen, progress)
+        sct, notes = translate_anchored(image, anchor, registration, same_patient, chosen, progress)
+        for note in notes:
+            warnings.warn(note, stacklevel=2)
     return sct if isinstance(image, Scan) else sct.as_image()

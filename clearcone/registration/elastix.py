@@ -30,7 +30,7 @@ _PARAMETERS = {
     "NumberOfSamplesForExactGradient": "5000",
     "NumberOfJacobianMeasurements": "1000",
     "MaximumNumberOfIterations": "50 60 160",
-    "ImageSampler": "Random Random",
+    "ImageSampler": "RandomSparseMask RandomSparseMask",  # the plain one draws other points in each run
     "NewSamplesEveryIteration": "true",
     "NumberOfSpatialSamples": "2500",
     "ImageSampler1NumberOfSpatialSamples": "200",  # the bending energy is smooth, and dear to sample

@@ -51,7 +51,7 @@ class TaskParameters(_PlanningParameters):
     ct: str = Field(default="", description="The planning CT's session or stored study.")
     labels: str = Field(default="", description="The session or stored study of a label map or RTSTRUCT.")
     registration: Method = Field(default=Method.DEFORMABLE, description="How to register the planning CT.")
-    anchor: bool = Field(default=False, description="For export: give the result the planning CT's HU.")
+    anchor: str = Field(default="", description="The session or stored study of a planning CT whose HU to take.")
     point_mm: tuple[float, float, float] | None = Field(default=None, description="The beams' target, in LPS.")
     density_table: str = Field(default="", description="The text of a CSV file of HU and relative density.")
     tolerances: dict[str, float] = Field(default={}, description="Those that differ from the site's.")

@@ -21,7 +21,7 @@ from clearcone.server.parameters import AnyParameters, Parameters, ReviewParamet
 from clearcone.server.results import VolumeJob
 from clearcone.server.session import Session
 from clearcone.server.sessions import Sessions
-from clearcone.server.tasks import TASKS, Task
+from clearcone.server.tasks import TASKS, AnchoredTranslation, Task
 from clearcone.server.transfer import read_contained
 from clearcone.server.worker import Priority, Worker
 from clearcone.translators.bundles import Bundle, bundles_in, shipped_bundles
@@ -64,6 +64,9 @@ class Service:
     def find(self, name: str) -> Session:
         return self.sessions.get_as(Session, name) if name in self.sessions else self.open_study(name)
 
+    def _scan(self, name: str) -> Scan:
+        return self.find(name).scan
+
     def labels(self, name: str) -> Labels:
         held = self.sessions.get(name) if name in self.sessions else None
         return held.structures if isinstance(held, HeldStructures) else self.find(name).scan.image
@@ -74,11 +77,14 @@ class Service:
 
     def start(self, session: Session, task: str, given: Mapping[str, Any]) -> VolumeJob:
         """`task` is a model's name, or one of the physicist's tasks, which take their model as a parameter."""
+        if task not in TASKS and given.get("anchor"):
+            parameters = self.parameters(TaskParameters, self.bundle(task), given)
+            return session.run(self.bundle(task), parameters, AnchoredTranslation.of(parameters, self._scan))
         if task not in TASKS:
             return session.translate(self.bundle(task), self.parameters(Parameters, self.bundle(task), given))
         bundle = self.bundle(str(given.get("model") or DEFAULT_MODEL))
         parameters = self.parameters(TaskParameters, bundle, given)
-        work = Task.of(task, parameters, self.site, lambda name: self.find(name).scan, self.labels)
+        work = Task.of(task, parameters, self.site, self._scan, self.labels)
         return session.run(bundle, parameters, work)
 
     def parameters(self, kind: type[AnyParameters], bundle: Bundle, given: Mapping[str, Any]) -> AnyParameters:

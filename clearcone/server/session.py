@@ -17,7 +17,7 @@ from clearcone.records.structures import label_layers
 from clearcone.server.held import Held
 from clearcone.server.parameters import Parameters
 from clearcone.server.results import Reply, VolumeJob
-from clearcone.server.tasks import Task
+from clearcone.server.tasks import AnchoredTranslation, Task
 from clearcone.server.transfer import encode
 from clearcone.server.worker import Job, Priority, Worker
 from clearcone.synthesis.model import load_model
@@ -110,7 +110,7 @@ class Session(Held):
 
         return VolumeJob(shading, self._worker.submit(Priority.VOLUME, work))
 
-    def run(self, bundle: Bundle, parameters: Parameters, task: Task) -> VolumeJob:
+    def run(self, bundle: Bundle, parameters: Parameters, task: Task | AnchoredTranslation) -> VolumeJob:
         """A session's tasks take turns, as they share a registration. Other sessions' need not wait."""
         shading = self.prepare(bundle, parameters)
 

@@ -13,14 +13,18 @@ from clearcone.formats.density_csv import parse_density_table
 from clearcone.formats.dicom.header import stated_header
 from clearcone.formats.dicom.identity import check_stated
 from clearcone.formats.site import Site
+from clearcone.operations.anchored import translate_anchored
 from clearcone.operations.inputs import Labels
+from clearcone.operations.options import PlanningOptions
 from clearcone.operations.result import Result
 from clearcone.progress import Progress, part_of
 from clearcone.records.scan import Scan
 from clearcone.scratch import scratch_folder
 from clearcone.server.parameters import TaskParameters
 from clearcone.server.results import Reply
+from clearcone.server.transfer import encode
 from clearcone.synthesis.translated_cbct import TranslatedCbct
+from clearcone.synthesis.translation import Output
 
 TASKS: dict[str, Callable[..., Result]] = {
     operation.__name__: operation
@@ -46,28 +50,27 @@ class Task:
         find_labels: Callable[[str], Labels],
     ) -> "Task":
         check_stated(parameters.identity)
-        ct = find_scan(parameters.ct) if parameters.ct else None
-        if ct and "ct" in parameters.headers and not ct.header.modality:
-            ct = replace(ct, header=stated_header(parameters.headers["ct"]))
+        ct = _planning_ct(parameters.ct, parameters, find_scan)
         table = parameters.density_table
         offered = dict(parameters) | {
             "ct": ct,
             "fill_from": ct,
-            "anchor": ct if parameters.anchor else None,
+            "anchor": _planning_ct(parameters.anchor, parameters, find_scan),
             "labels": find_labels(parameters.labels) if parameters.labels else None,
             "density_table": parse_density_table(table, "the site's table") if table else None,
             "site": site,
         }
         taken = inspect.signature(TASKS[name]).parameters
-        if not ct and (parameters.anchor or ("ct" in taken and taken["ct"].default is inspect.Parameter.empty)):
+        if not ct and "ct" in taken and taken["ct"].default is inspect.Parameter.empty:
             raise InputError("This task needs a planning CT.")
+        if parameters.anchor and "anchor" not in taken:
+            raise InputError("Only a translation or an export can be anchored.")
         arguments = {key: value for key, value in offered.items() if key in taken}
         arguments |= {"settings": parameters.settings, "ct_hu_offset": parameters.ct_hu_offset}
         return cls(TASKS[name], arguments, parameters.headers.get("cbct"))
 
     def run(self, cbct: TranslatedCbct, progress: Progress) -> Reply:
-        if self.cbct_attributes is not None and not cbct.source.header.modality:
-            cbct = cbct.with_header(stated_header(self.cbct_attributes))
+        cbct = _with_stated_header(cbct, self.cbct_attributes)
         result = self.operation(cbct, progress=part_of(progress, 0, 0.9), **self.arguments)
         archive = io.BytesIO()
         with scratch_folder() as folder, zipfile.ZipFile(archive, "w") as files:
@@ -76,3 +79,42 @@ class Task:
                 files.write(path, path.relative_to(folder / "result"))
         progress(1)
         return Reply(result.figures, ".zip", archive.getvalue)
+
+
+@dataclass(frozen=True)
+class AnchoredTranslation:
+    """It registers a CT, so it runs beside the previews as the tasks do."""
+
+    ct: Scan
+    parameters: TaskParameters
+
+    @classmethod
+    def of(cls, parameters: TaskParameters, find_scan: Callable[[str], Scan]) -> "AnchoredTranslation":
+        if parameters.output is not Output.SCT:
+            raise InputError("Only the synthetic CT can be anchored.")
+        ct = _planning_ct(parameters.anchor, parameters, find_scan)
+        assert ct
+        return cls(ct, parameters)
+
+    def run(self, cbct: TranslatedCbct, progress: Progress) -> Reply:
+        given, suffix = self.parameters, self.parameters.result_extension
+        cbct = _with_stated_header(cbct, given.headers.get("cbct"))
+        options: PlanningOptions = {"settings": given.settings, "ct_hu_offset": given.ct_hu_offset}
+        sct, notes = translate_anchored(cbct, self.ct, given.registration, given.same_patient, options, progress)
+        about = {
+            "model": cbct.model.name,
+            **given.settings.model_dump(),
+            "notes": [*cbct.translation.scan.scale.notes, *notes],
+        }
+        return Reply(about, suffix, lambda: encode(sct, suffix))
+
+
+def _planning_ct(name: str, parameters: TaskParameters, find_scan: Callable[[str], Scan]) -> Scan | None:
+    ct = find_scan(name) if name else None
+    if ct and "ct" in parameters.headers and not ct.header.modality:
+        return replace(ct, header=stated_header(parameters.headers["ct"]))
+    return ct
+
+
+def _with_stated_header(cbct: TranslatedCbct, attributes: dict[str, str] | None) -> TranslatedCbct:
+    return cbct if attributes is None or cbct.source.header.modality else cbct.with_header(stated_header(attributes))

@@ -95,7 +95,7 @@ def test_the_transform_node_puts_the_ct_and_its_segments_on_the_cbct(logic, rela
     transform, table = chosen(Role.TRANSFORM), logic.case.reference.table
     assert not transform.IsLinear()
     put_under(transform, ct_node, segmentation)
-    from_world, ijk = vtk.vtkGeneralTransform(), [80, 100, 3, 1]
+    from_world, ijk = vtk.vtkGeneralTransform(), [96, 120, 3, 1]
     transform.GetTransformFromWorld(from_world)
     ct_node.GetIJKToRASMatrix(matrix := vtk.vtkMatrix4x4())
     found_mm = from_world.TransformPoint((ijk_to_world(cbct_node) @ ijk)[:3])

@@ -155,3 +155,8 @@ def test_a_large_deformation_fades_out_beyond_the_scan_without_folding(torso):
         assert heights_mm[0] == pytest.approx(40 + 30 * 40 / 56, abs=1) and heights_mm[-1] == pytest.approx(
             188, abs=0.5
         )
+
+
+def test_the_same_scans_register_the_same_way_twice(today, planning):
+    first, second = (clearcone.register(today, planning, model="shading").ct for _ in range(2))
+    assert np.array_equal(voxels(first), voxels(second))

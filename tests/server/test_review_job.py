@@ -6,6 +6,9 @@ import zipfile
 import pytest
 import requests
 from courses import cbct, planned, shift
+from helpers import assert_equal_results
+
+import clearcone
 
 
 @pytest.fixture(scope="module")
@@ -51,3 +54,18 @@ def test_an_rtstruct_serves_as_labels(server, export):
     )
     status = finished(server, scan, task="compare", ct=ct, labels=labels, registration="none")[1]
     assert list(status["result"]["sct"]["structures"]) == ["Body", "PTV"]
+
+
+def test_a_whole_volume_is_anchored_as_the_library_does_it(server, export, tmp_path):
+    scan, ct = (
+        upload(f"{server.url}/session/", export.glob(pattern), shading=False)["session_id"]
+        for pattern in ("CBCT 1/CT*", "Planning CT/*")
+    )
+    job, status = finished(server, scan, anchor=ct, registration="none")
+    assert status["state"] == "done", status
+    (tmp_path / "sct.nrrd").write_bytes(requests.get(f"{job}/result").content)
+    own, planning = (clearcone.read_scan(export / name) for name in ("CBCT 1", "Planning CT"))
+    expected = clearcone.translate(own, "shading", anchor=planning, registration="none")
+    assert_equal_results(clearcone.read_volume(tmp_path / "sct.nrrd"), expected.image)
+    refused = requests.post(f"{server.url}/session/{scan}/jobs", json={"task": "compare", "ct": ct, "anchor": ct})
+    assert "Only a translation or an export" in refused.text

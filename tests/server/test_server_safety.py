@@ -19,6 +19,7 @@ import clearcone
 from benchmarks.load import load
 from benchmarks.serving import finished, preview, running, start_job, wait_for
 from clearcone.errors import InputError
+from clearcone.registration.worker import JOB
 from clearcone.server import routes, sessions
 from clearcone.server.parameters import Parameters
 from clearcone.server.session import Session
@@ -32,7 +33,7 @@ def start_registration(server, cbct, ct, folder):
         clearcone.write_volume(sitk.Tile([image] * 2, (1, 1, 0)), folder / f"{name}.nrrd")
     session = server.upload(folder / "cbct.nrrd")
     job = start_job(session, task="register", ct=server.upload(folder / "ct.nrrd").rpartition("/")[2])
-    wait_for(lambda: list(server.home.glob("tmp/*/stages.json")))
+    wait_for(lambda: list(server.home.glob(f"tmp/*/{JOB}")))
     children = psutil.Process(server.process.pid).children
     [worker] = wait_for(lambda: [one for one in children() if "worker.py" in str(one.as_dict(["cmdline"]))])
     return session, job, worker
