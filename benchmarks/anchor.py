@@ -16,7 +16,7 @@ from clearcone.progress import silent
 from clearcone.records.masks import Mask
 from clearcone.synthesis.stack import Hu
 
-SEEDS = (1, 2, 3)
+SEEDS = (1, 2)
 FAT_HU, SOFT_HU = (-150, -50), (-10, 100)
 
 

@@ -1,7 +1,5 @@
 """What was planned, worked out once for all fractions."""
 
-import re
-from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
@@ -11,17 +9,17 @@ from numpy.typing import NDArray
 from clearcone.course.anatomy import Room
 from clearcone.course.beams import Points
 from clearcone.course.dose_change import HIGH_DOSE_SHARE, DoseChange
+from clearcone.course.goals import Goals
 from clearcone.course.structure_doses import doses_in, lies_within_skin, shapes_of
 from clearcone.formats.site import Site
 from clearcone.records.contours import Roi
 from clearcone.records.course import Course
-from clearcone.records.goal import Goal
 from clearcone.registration.resampling import on_grid_of
 from clearcone.units import AIR_HU
 
-LEAST_AGREEMENT_PERCENT = 80.0
+_LEAST_AGREEMENT_PERCENT = 80.0
 _PLAUSIBLE_SCALES = (0.5, 2.3)  # linacs are calibrated in ways that differ by this much
-_TARGET_POINTS, _LEAST_LIKENESS = 300, 0.85
+_TARGET_POINTS = 300
 
 
 class Baseline:
@@ -30,9 +28,8 @@ class Baseline:
     def __init__(self, course: Course, ct: sitk.Image, site: Site, prescription_gy: float | None, device: str) -> None:
         self.course, self.site = course, site
         self.ct = sitk.DICOMOrient(ct, "LPS")
-        self.hu = on_grid_of(
-            self.ct, np.nan_to_num(sitk.GetArrayViewFromImage(self.ct), nan=AIR_HU).round().astype(np.int16)
-        )
+        whole_hu = np.nan_to_num(sitk.GetArrayViewFromImage(self.ct), nan=AIR_HU).round().astype(np.int16)
+        self.hu = on_grid_of(self.ct, whole_hu)
         self.shapes, shape_notes = shapes_of(course.structures, course.planning_ct)
         plan = course.plan
         self.table = (plan and plan.is_ion and site.stopping_power_table) or site.density_table
@@ -45,9 +42,15 @@ class Baseline:
             self.dose = DoseChange(plan, course.dose, self.room.planned, site, device)
         self.structure_doses = doses_in(self.shapes, self.dose and self.dose.planned)
         self.prescription_gy = prescription_gy or (plan.prescription_gy if plan else None)
-        self.notes = [*course.notes, *shape_notes, *self._dose_notes(), *self._override_notes(bolus_numbers)]
-        self.gaps = list(course.gaps)  # they keep a review from passing
-        self.goals = self._goals() if self.dose else []
+        self.goals = Goals(site.review.goals if self.dose else (), self.structure_doses, self.prescription_gy)
+        self.notes = [
+            *course.notes,
+            *shape_notes,
+            *self._dose_notes(),
+            *self._override_notes(bolus_numbers),
+            *self.goals.notes,
+        ]
+        self.gaps = [*course.gaps, *self.goals.gaps]  # they keep a review from passing
         self.targets = self._targets()
         self.target_mm = self._target_mm()
 
@@ -58,7 +61,7 @@ class Baseline:
                 f"The planning system's dose is {self.dose.scale:.2f} times what the plan's monitor units give. "
                 "Is it the whole course's? Goals and doses in Gy rest on that."
             )
-        if self.dose and (percent := self.dose.agreement_percent or 0) < LEAST_AGREEMENT_PERCENT:
+        if self.dose and (percent := self.dose.agreement_percent or 0) < _LEAST_AGREEMENT_PERCENT:
             return f"ClearCone's engine matches only {percent:.0f}% of the planned dose at 5%/3 mm, so it is rough."
         return ""
 
@@ -107,26 +110,6 @@ class Baseline:
         }
         return [f"{text}: {', '.join(names)}." for text, names in lists.items() if names]
 
-    def _goals(self) -> list[tuple[Goal, str]]:
-        """A site lists the goals of all its treatments, so those on other structures are only named."""
-        names = {name.casefold(): name for name, dose in self.structure_doses.items() if dose.dvh}
-        goals, skipped = [], []
-        for goal in map(Goal.parse, self.site.review.goals):
-            if not (
-                name := goal.structure if goal.structure in names.values() else names.get(goal.structure.casefold())
-            ):
-                if like := _misspelt(goal.structure.casefold(), names):
-                    self.gaps.append(f"The goal {goal.text} is not checked. Is its structure {like!r}?")
-                else:
-                    skipped.append(goal.text)
-            elif goal.needs_prescription and not self.prescription_gy:
-                self.gaps.append(f"The goal {goal.text} is not checked, as the plan states no prescription.")
-            else:
-                goals.append((goal, name))
-        if skipped:
-            self.notes.append(f"The plan has no structure for these goals: {'; '.join(skipped)}.")
-        return goals
-
     def _targets(self) -> list[Roi]:
         """Without those of another plan or a later phase, which get little of this dose."""
         targets = [one for one in self.structure_doses.values() if one.roi.is_target]
@@ -141,22 +124,12 @@ class Baseline:
             dose_gy = self.room.sampled(dose)
             masks.append(dose_gy > HIGH_DOSE_SHARE * dose_gy.max())
         if (inside := np.any(masks, axis=0) & (sitk.GetArrayViewFromImage(body) > 0.5)).any():
-            return points_in(body, inside)
+            return _points_in(body, inside)
         isocentres_mm = np.array([beam.isocentre_mm for beam in self.course.plan.beams] if self.course.plan else [])
         return np.unique(isocentres_mm, axis=0) if isocentres_mm.size and np.isfinite(isocentres_mm).all() else None
 
 
-def _misspelt(wanted: str, names: dict[str, str]) -> str | None:
-    """Another number or side names another structure."""
-
-    def marks(name: str) -> list[str]:
-        return re.findall(r"\d+|(?<![a-z])(?:[lr]t?|left|right|[pcgi]tv)(?![a-z])", name)
-
-    like = get_close_matches(wanted, [name for name in names if marks(name) == marks(wanted)], 1, _LEAST_LIKENESS)
-    return names[like[0]] if like else None
-
-
-def points_in(grid: sitk.Image, mask: NDArray[np.bool_]) -> Points:
+def _points_in(grid: sitk.Image, mask: NDArray[np.bool_]) -> Points:
     """`grid` is upright."""
     indices = np.argwhere(mask)
     chosen = np.random.default_rng(0).permutation(indices)[:_TARGET_POINTS]

@@ -13,7 +13,6 @@ from clearcone.course.results import FractionResult, Opinion, SetUp
 from clearcone.course.structure_doses import (
     StructureDose,
     doses_in,
-    goal_changes,
     structure_change,
     values_in,
     within_skin,
@@ -127,7 +126,7 @@ class FractionReview:
                 name: structure_change(baseline.structure_doses[name], one, self._seen_percent(one))
                 for name, one in doses.items()
             },
-            goals=goal_changes(baseline.goals, baseline.structure_doses, doses, baseline.prescription_gy),
+            goals=baseline.goals.changes(doses),
         )
         return Assessment(opinion, anatomy, doses, dose, gamma)
 

@@ -1,6 +1,5 @@
-"""Structures as voxel shares: carried over by a deformation, and with their volumes, DVHs and goals."""
+"""Structures as voxel shares, with their volumes and DVHs."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +7,7 @@ import SimpleITK as sitk
 from numpy.typing import NDArray
 
 from clearcone.course.anatomy import Shapes
-from clearcone.course.results import GoalChange, StructureChange
+from clearcone.course.results import StructureChange
 from clearcone.dosimetry.dvh import Dvh
 from clearcone.errors import InputError
 from clearcone.records.contours import Roi, StructureSet
@@ -93,27 +92,3 @@ def structure_change(
         in_dose_grid_percent=planned.in_dose_grid_percent,
         **doses_gy,
     )
-
-
-def goal_changes(
-    goals: Sequence[tuple[Goal, str]],
-    planned: Mapping[str, StructureDose],
-    today: Mapping[str, StructureDose],
-    prescription_gy: float | None,
-) -> list[GoalChange]:
-    """Each goal comes with the name of its structure."""
-    changes = []
-    for goal, name in goals:
-        if (before := planned[name].dvh) and (after := today[name].dvh):
-            was, now = (dvh.value(goal, prescription_gy) for dvh in (before, after))
-            changes.append(
-                GoalChange(
-                    goal=goal.text,
-                    unit=goal.unit,
-                    planned=was,
-                    today=now,
-                    planned_met=goal.is_met(was),
-                    today_met=goal.is_met(now),
-                )
-            )
-    return changes

@@ -7,7 +7,7 @@ import SimpleITK as sitk
 
 from clearcone.course.baseline import Baseline
 from clearcone.course.results import FractionResult, Sum, Verdict
-from clearcone.course.structure_doses import StructureDose, doses_in, goal_changes, structure_change
+from clearcone.course.structure_doses import StructureDose, doses_in, structure_change
 
 _ONE_SESSION = timedelta(hours=1)
 
@@ -34,7 +34,7 @@ class SummedDose:
             planned_fractions=planned_count,
             gamma_percent=baseline.dose.gamma_of(self.whole_course, baseline.room.planned.body)[1],
             structures={name: structure_change(planned[name], one) for name, one in self.structure_doses.items()},
-            goals=goal_changes(baseline.goals, planned, self.structure_doses, baseline.prescription_gy),
+            goals=baseline.goals.changes(self.structure_doses),
         )
 
 

@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 import SimpleITK as sitk
+from numpy.typing import NDArray
 
 from clearcone.course.baseline import Baseline
 from clearcone.course.deformation import Deformation
@@ -64,11 +65,10 @@ class Today:
         filled = fill(cbct, sct, ct, grid[box[::-1]])
         progress(0.95)
         planned_hu = sitk.GetArrayViewFromImage(baseline.hu)
-        rigid_hu = sitk.GetArrayFromImage(moved(baseline.ct, grid, ct.registration.rigid))
         # What neither scan shows is taken to be as planned. Air there would read as lost tissue.
-        deformed_hu = np.where(np.isnan(rigid_hu), planned_hu, np.rint(rigid_hu, out=rigid_hu)).astype(np.int16)
-        near_hu, origin = sitk.GetArrayViewFromImage(filled.ct), sitk.GetArrayViewFromImage(filled.origin)
-        deformed_hu[box] = np.where(np.isnan(near_hu), deformed_hu[box], np.rint(near_hu))
+        deformed_hu = _or_else(moved(baseline.ct, grid, ct.registration.rigid), planned_hu.copy())
+        _or_else(filled.ct, deformed_hu[box])
+        origin = sitk.GetArrayViewFromImage(filled.origin)
         sct_hu, seen = deformed_hu.copy(), np.zeros(planned_hu.shape, np.uint8)
         seen[box] = (origin == Origin.SYNTHETIC) | (origin == Origin.BLENDED)
         np.copyto(sct_hu[box], sitk.GetArrayViewFromImage(filled.image), where=seen[box] > 0)
@@ -94,6 +94,13 @@ def _registered(cbct: TranslatedCbct, ct: sitk.Image, progress: Progress) -> tup
             raise
     doubt = "The deformation folded, so the structures and the second opinion are only aligned rigidly."
     return cbct.registered(ct, Method.RIGID, progress), [doubt]
+
+
+def _or_else(ct: sitk.Image, hu: NDArray[np.int16]) -> NDArray[np.int16]:
+    """Lays a CT over `hu`, in place, wherever it is not NaN."""
+    for section, values in zip(hu, sitk.GetArrayViewFromImage(ct), strict=True):
+        np.copyto(section, np.rint(values), "unsafe", where=~np.isnan(values))
+    return hu
 
 
 def _placed(finding: Finding, to_plan: sitk.Transform) -> Finding:

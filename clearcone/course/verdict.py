@@ -7,6 +7,7 @@ from clearcone.records.course import PlacedBy
 from clearcone.records.registration import MOST_UNCERTAINTY_MM
 
 _LEAST_SEEN_PERCENT = 50.0
+_STRADDLING_GAP = 0.5  # like figures on both sides of a limit are no disagreement
 
 
 def anatomy_checks(opinion: Opinion, limits: ReviewCriteria) -> list[Measure]:
@@ -71,14 +72,13 @@ def judge(
         doubts.append(f"The CBCT did not see {first.unseen_percent:.0f}% of the beams' way to the target.")
     if unseen := [name for name in targets if (first.structures[name].seen_percent or 0) < _LEAST_SEEN_PERCENT]:
         doubts.append(f"The CBCT saw less than half of these targets: {', '.join(unseen)}.")
-    if (
-        bool(missed) != bool(other_missed) and _gap_in_limits(first, second, limits) > 0.5
-    ):  # less merely straddles a limit
+    gap = _gap_in_limits(first, second, limits)
+    if bool(missed) != bool(other_missed) and gap > _STRADDLING_GAP:
         found = f"finds more: {' '.join(other_missed)}" if other_missed else "stays within the limits."
         doubts.append(f"The second opinion, from the deformed planning CT, {found}")
     if engine_doubt and missed and not _missed([*bones, *anatomy]):
         doubts.append(f"Only the dose is beyond its limits. {engine_doubt}")
-    if missed and other_missed and _gap_in_limits(first, second, limits) > 1:
+    if missed and other_missed and gap > 1:
         missed.append("The second opinion is beyond too, but by other amounts, so the figures are rough.")
     verdict = Verdict.UNSURE if doubts else Verdict.BEYOND if missed else Verdict.WITHIN
     return verdict, [*doubts, *missed] or ["Every figure is within its limit."], [*bones, *anatomy, *dose]
@@ -107,6 +107,7 @@ def _gap_in_limits(first: Opinion, second: Opinion, limits: ReviewCriteria) -> f
 
 def _alignment_doubts(set_up: SetUp, limits: ReviewCriteria) -> list[str]:
     doubts, registration = [], set_up.registration
+    is_loose = any("shift" in motion for motion in registration.get("held_still") or [])
     if set_up.bone_offset_mm > limits.doubtful_offset_mm:
         doubts.append(
             f"The bones lie {set_up.bone_offset_mm:.0f} mm from their planned place. "
@@ -114,9 +115,7 @@ def _alignment_doubts(set_up: SetUp, limits: ReviewCriteria) -> list[str]:
         )
     if (uncertainty_mm := registration.get("uncertainty_mm") or 0) > MOST_UNCERTAINTY_MM:
         doubts.append(f"The match of the bones is uncertain by {uncertainty_mm:.0f} mm.")
-    elif set_up.placed_by is PlacedBy.RIGID_MATCH and any(
-        "shift" in one for one in registration.get("held_still") or []
-    ):
+    elif set_up.placed_by is PlacedBy.RIGID_MATCH and is_loose:
         doubts.append("The scans do not pin down where the patient lay.")
     return doubts
 

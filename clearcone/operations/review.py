@@ -1,9 +1,12 @@
 """Whether the plan still fits the patient, fraction by fraction."""
 
+import gc
 import shutil
 import weakref
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Unpack
 
@@ -21,7 +24,7 @@ from clearcone.formats.dicom.course import read_course
 from clearcone.formats.site import Site
 from clearcone.formats.writing import write_volume
 from clearcone.operations.inputs import planning_ct_in_hu
-from clearcone.operations.options import PlanningOptions, TranslationOptions, model_and_settings
+from clearcone.operations.options import PlanningOptions, model_and_settings
 from clearcone.operations.result import Figures, Result
 from clearcone.operations.warm_up import expect_registration
 from clearcone.progress import Progress, part_of, silent
@@ -31,6 +34,7 @@ from clearcone.reports.fraction_pictures import fraction_pictures
 from clearcone.reports.pictures import jpeg
 from clearcone.reports.review import PICTURE_NAMES, review_page
 from clearcone.scratch import scratch_folder
+from clearcone.settings import Settings
 from clearcone.synthesis.translated_cbct import TranslatedCbct
 from clearcone.synthesis.translation import Translation
 
@@ -50,9 +54,8 @@ class Review(Result):
 
     @property
     def passed(self) -> bool:
-        return not (self.left_out or self.gaps) and all(
-            fraction.verdict is Verdict.WITHIN for fraction in self.fractions
-        )
+        is_complete = not (self.left_out or self.gaps)
+        return is_complete and all(fraction.verdict is Verdict.WITHIN for fraction in self.fractions)
 
     @property
     def figures(self) -> Figures:
@@ -97,39 +100,34 @@ def review(
         store = Store(Path(out or files.enter_context(scratch_folder())), course, made_with)
         new = [fraction for fraction in course.fractions if not store.has(fraction)]
         shares = [(_SHARED_WORK + done) / (len(new) + 2 * _SHARED_WORK) for done in range(len(new) + 1)]
-        ct = planning_ct_in_hu(course.planning_ct, ct_hu_offset)
-        baseline, left_out = (
-            Baseline(course, ct, site, prescription_gy, str(model.runtime.device)),
-            list(course.left_out.values()),
-        )
-        failures = 0
+        device = str(model.runtime.device)
+        baseline = Baseline(course, planning_ct_in_hu(course.planning_ct, ct_hu_offset), site, prescription_gy, device)
+        translate, failed = partial(Translation, model=model, shading=settings.shading, hu_offset=hu_offset), []
         for fraction, start, end in zip(new, shares, shares[1:], strict=False):
             try:
-                chosen: TranslationOptions = {"model": model, "settings": settings, "hu_offset": hu_offset}
-                _review_fraction(baseline, fraction, chosen, store, part_of(progress, start, end))
+                _review_fraction(baseline, fraction, translate, settings, store, part_of(progress, start, end))
             except (ValueError, RuntimeError, ArithmeticError, MemoryError) as error:
                 progress(end)  # if it was this that cancelled the work, it does so again
-                left_out.append(f"the CBCT of {fraction.header.caption or 'unknown date'}: {explained(error)}")
-                failures += 1
-        result = _concluded(baseline, store, left_out, len(new) - failures)
+                failed.append(f"the CBCT of {fraction.header.caption or 'unknown date'}: {explained(error)}")
+            gc.collect()  # figures refer to themselves, and would keep each day's volumes
+        result = _concluded(baseline, store, [*course.left_out.values(), *failed], len(new) - len(failed))
         progress(1)
         weakref.finalize(result, files.pop_all().close)
     return result
 
 
 def _review_fraction(
-    baseline: Baseline, fraction: Fraction, options: TranslationOptions, store: Store, progress: Progress
+    baseline: Baseline,
+    fraction: Fraction,
+    translate: Callable[..., Translation],
+    settings: Settings,
+    store: Store,
+    progress: Progress,
 ) -> None:
     expect_registration(Method.DEFORMABLE)
-    model, settings = model_and_settings(options)
-    translation = Translation(
-        fraction.read(),
-        model,
-        shading=settings.shading,
-        hu_offset=options.get("hu_offset"),
-        progress=part_of(progress, 0, 0.1),
-    )
-    today = Today.of(baseline, TranslatedCbct(translation), settings, fraction.placement, part_of(progress, 0.1, 0.55))
+    cbct = TranslatedCbct(translate(fraction.read(), progress=part_of(progress, 0, 0.1)))
+    today = Today.of(baseline, cbct, settings, fraction.placement, part_of(progress, 0.1, 0.55))
+    del cbct  # it is half of the memory
     reviewed = FractionReview(baseline, today, part_of(progress, 0.55, 0.85))
     with store.writing(fraction) as folder:
         write_dicom(reviewed, fraction, folder / "dicom")

@@ -58,15 +58,20 @@ def fill(cbct: TranslatedCbct, sct: Stack, ct: RegisteredCt, grid: sitk.Image | 
         return AxialView(sitk.Resample(source, grid, sitk.Transform(), how, outside)).voxels.copy()
 
     view, share = AxialView(grid), _own_share(cbct)
-    own, own_share = on_grid(sct.hu, sitk.sitkLinear, AIR_HU), on_grid(share, sitk.sitkLinear).round(4)
+    hu, own_share = on_grid(sct.hu, sitk.sitkLinear, AIR_HU), on_grid(share, sitk.sitkLinear)
+    own_share.round(4, out=own_share)
     quality = on_grid(coverage.seen.astype(np.uint8) + coverage.well_seen, sitk.sitkNearestNeighbor)
     unblended = as_volume(cbct.view.to_image((share == 1).astype(np.uint8)))
     if (share == 1).any():
         unblended = unblended[box_around(sitk.GetArrayViewFromImage(unblended) > 0)[::-1]]
+    del share
     planned, transform = _planned(ct, grid, unblended)
     known = ~np.isnan(planned)
     own_share[~known] = 1
-    hu = np.rint(own_share * own + (1 - own_share) * np.nan_to_num(planned))
+    for section, shares, planned_hu in zip(
+        hu, own_share, planned, strict=True
+    ):  # whole volumes would triple the memory
+        np.rint(shares * section + (1 - shares) * np.nan_to_num(planned_hu), out=section)
     origin = np.select(
         [own_share == 0, own_share < 1, quality == 2, (quality == 1) | (hu > AIR_HU)],
         [np.uint8(kind) for kind in (Origin.PLANNING_CT, Origin.BLENDED, Origin.SYNTHETIC, Origin.BADLY_SEEN)],
