@@ -25,6 +25,10 @@ class FoundScan:
         return self.path.name.lower().removesuffix(image_suffix(self.path) or "")
 
     @property
+    def name(self) -> str:
+        return str(self.path) if self.path.parts else self.root.resolve().name
+
+    @property
     def header(self) -> Header:
         return self.series.header if self.series else Header()
 

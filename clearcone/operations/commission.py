@@ -99,7 +99,7 @@ def commission(
     earlier_scans, site = _phantom_scans_in(Path(earlier)) if earlier else None, Site.of(site)
     cases, (model, settings) = find_cases(Path(folder)), model_and_settings(options)
     checked = check_scans(cases, model, settings, sweep=sweep, progress=part_of(progress, 0, 0.9))
-    by_name = {(str(case.scan.path), case.scan.header.series_uid): case for case in cases}
+    by_name = {(case.scan.name, case.scan.header.series_uid): case for case in cases}
     plans = PlannedDoses(Path(folder), site, model, settings)
     for scan in checked.scans:
         try:

@@ -77,7 +77,7 @@ class PhantomQa:
                 abs(one.sct - (one.nominal or 0)),
                 one.unit,
                 at_most=one.tolerance,
-                worst_case=f"sCT {one.sct:.3g}, CBCT {one.cbct:.3g}",
+                worst_case=f"sCT {one.sct:.4g}, CBCT {one.cbct:.4g}",
             )
             for one in self.figures
             if one.tolerance is not None

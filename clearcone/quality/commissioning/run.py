@@ -91,9 +91,7 @@ def check_scans(
     ct_spectra: list[Spectrum] = []
     for done, case in enumerate(sorted(cases, key=lambda case: case.role is not Role.CT)):  # CT gives the spectra
         progress(done / len(cases))
-        scan = ScanResult(
-            str(case.scan.path), case.role, {settings: [] for settings in result.settings}, case.scan.header
-        )
+        scan = ScanResult(case.scan.name, case.role, {settings: [] for settings in result.settings}, case.scan.header)
         try:
             for check in _checks(case, model, ct_spectra, scan.notes):
                 for settings in reversed(result.settings):
