@@ -9,16 +9,14 @@ from clearcone.compute.device import Network, Runtime
 from clearcone.progress import silent
 from clearcone.records.levels import NORMAL_TISSUE_ATTENUATION, soft_tissue_level
 from clearcone.records.scan import Scan
-from clearcone.synthesis.catphan import is_catphan
 from clearcone.synthesis.grid import WorkingGrid
 from clearcone.synthesis.model import load_model
-from clearcone.synthesis.stack import Stack
 from clearcone.synthesis.working_scan import WorkingScan
 from clearcone.translators.shading import KNOT_PX, correct
 from clearcone.units import AIR_HU, HU_PER_ATTENUATION, TISSUE_FROM_ATTENUATION, WORKING_PIXEL_MM
 
 CALIBRATED_BELOW_HU, UNCALIBRATED_FROM_HU = 20, 40  # real CT moves by under 20, and most real CBCT by over 90
-_PLASTIC_LEVELS = (1.0, 1.14)
+_PLASTIC_LEVELS, _LARGEST_PHANTOM_MM2 = (1.0, 1.14), 40_000
 
 
 def shading_change_hu(scan: Scan) -> float:
@@ -48,8 +46,15 @@ def normalising_gain(scan: WorkingScan, grid: WorkingGrid, run_shading: Network,
 
 def _is_calibrated_phantom(canvas: Tensor, level: float) -> bool:
     """Its plastic is denser than soft tissue, and scaling it to that would spoil every rod."""
+    area_mm2 = float((canvas > TISSUE_FROM_ATTENUATION).sum((1, 2, 3)).median()) * WORKING_PIXEL_MM**2
+    if not (_PLASTIC_LEVELS[0] < level < _PLASTIC_LEVELS[1] and area_mm2 < _LARGEST_PHANTOM_MM2):
+        return False
+    # These load scipy, which a patient's translation need not wait for.
+    from clearcone.synthesis.catphan import is_catphan
+    from clearcone.synthesis.stack import Stack
+
     hu = canvas[:, 0, ::2, ::2].cpu().numpy() * HU_PER_ATTENUATION + AIR_HU
-    return _PLASTIC_LEVELS[0] < level < _PLASTIC_LEVELS[1] and is_catphan(Stack(hu, (2 * WORKING_PIXEL_MM,) * 2, 1.0))
+    return is_catphan(Stack(hu, (2 * WORKING_PIXEL_MM,) * 2, 1.0))
 
 
 def _some_slices(scan: WorkingScan, grid: WorkingGrid) -> Tensor:
