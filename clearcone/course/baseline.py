@@ -61,7 +61,7 @@ class Baseline:
                 f"The planning system's dose is {self.dose.scale:.2f} times what the plan's monitor units give. "
                 "Is it the whole course's? Goals and doses in Gy rest on that."
             )
-        if self.dose and (percent := self.dose.agreement_percent or 0) < _LEAST_AGREEMENT_PERCENT:
+        if self.dose and (percent := self.dose.agreement_percent) < _LEAST_AGREEMENT_PERCENT:
             return f"ClearCone's engine matches only {percent:.0f}% of the planned dose at 5%/3 mm, so it is rough."
         return ""
 

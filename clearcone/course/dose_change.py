@@ -10,7 +10,7 @@ from scipy import ndimage
 
 from clearcone.course.anatomy import Anatomy
 from clearcone.dosimetry.engine import DoseEngine
-from clearcone.dosimetry.gamma import gamma
+from clearcone.dosimetry.gamma import gamma, pass_percent
 from clearcone.errors import InputError
 from clearcone.formats.site import Site
 from clearcone.records.dose import Dose
@@ -42,7 +42,7 @@ class DoseChange:
         low_gy = _LOW_DOSE_SHARE * self._own_gy.max() + 1e-6
         self._weight = (theirs_gy + low_gy * self.scale) / (self._own_gy + low_gy)
         self._theirs_gy = theirs_gy
-        self.agreement_percent = _passing_percent(
+        self.agreement_percent = pass_percent(
             gamma(on_grid_of(self._grid, theirs_gy * self._was_body), own * self.scale, **_LOOSE_CRITERION)
         )
         planned_gy = sitk.GetArrayViewFromImage(self.planned) * (_on(self.planned, planned.body) > 0.5)
@@ -67,7 +67,7 @@ class DoseChange:
             cutoff_percent=criteria.gamma_cutoff_percent,
         )
         index = on_grid_of(index, np.where(inside, sitk.GetArrayViewFromImage(index), np.float32(np.nan)))
-        return index, _passing_percent(index)
+        return index, pass_percent(index) if np.isfinite(sitk.GetArrayViewFromImage(index)).any() else None
 
     def target_change_percent(self, dose: sitk.Image, body: sitk.Image) -> float:
         """Without what is now air, or lies in the build-up under a new skin, as that is no longer the target."""
@@ -77,11 +77,6 @@ class DoseChange:
         where = inner if inner.any() else self.high_dose
         today_gy, planned_gy = (sitk.GetArrayViewFromImage(one)[where].mean() for one in (dose, self.planned))
         return float(100 * (today_gy / planned_gy - 1))
-
-
-def _passing_percent(index: sitk.Image) -> float | None:
-    values = sitk.GetArrayViewFromImage(index)
-    return float(100 * (values <= 1).sum() / count) if (count := np.isfinite(values).sum()) else None
 
 
 def _on(grid: sitk.Image, image: sitk.Image) -> NDArray[np.float32]:

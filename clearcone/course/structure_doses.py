@@ -11,13 +11,12 @@ from clearcone.course.results import StructureChange
 from clearcone.dosimetry.dvh import Dvh
 from clearcone.errors import InputError
 from clearcone.records.contours import Roi, StructureSet
-from clearcone.records.goal import Goal
 from clearcone.records.rasterising import shares_of, volume_cc
 from clearcone.records.scan import Scan
 
 _PIXELS_ACROSS, _PIXEL_RANGE_MM = 100, (0.5, 2.0)
 _INSIDE_SHARE = 0.97
-_DVH_POINTS = {"d95_gy": Goal.parse("any D95 > 0 Gy"), "d2_gy": Goal.parse("any D2 > 0 Gy")}
+_DVH_PERCENTS = (95, 2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +82,7 @@ def structure_change(
     for when, dvh in (("planned", planned.dvh), ("today", today.dvh)):
         if dvh:
             doses_gy[f"{when}_mean_gy"] = dvh.mean_gy
-            doses_gy |= {f"{when}_{name}": dvh.value(point, None) for name, point in _DVH_POINTS.items()}
+            doses_gy |= {f"{when}_d{percent}_gy": dvh.dose_to_percent(percent) for percent in _DVH_PERCENTS}
     return StructureChange(
         is_target=planned.roi.is_target,
         planned_volume_cc=planned.volume_cc,

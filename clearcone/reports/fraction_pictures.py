@@ -34,7 +34,7 @@ def fraction_pictures(review: FractionReview) -> Iterator[tuple[str, Figure]]:
         skins.line(shares, 0.5, "#ff3b30", "" if number else "Targets, carried over")
     yield "skins", skins.figure()
     if baseline.dose and first.dose and first.gamma:
-        yield "isodoses", _isodoses(baseline, planes, today.sct, first.dose, "today")
+        yield "isodoses", _isodoses(baseline, planes, today.sct, first.dose)
         yield (
             "difference",
             _difference("Today's dose less the planned", baseline, planes, today.sct, first.dose, first.anatomy.body),
@@ -66,14 +66,14 @@ def _shown_point_mm(target_mm: NDArray[np.float64]) -> NDArray[np.float64]:
 
 def _reference(baseline: Baseline) -> tuple[float, str]:
     assert baseline.dose
-    highest_gy = float(sitk.GetArrayViewFromImage(baseline.dose.planned).max())
-    return baseline.prescription_gy or highest_gy, f"% of {baseline.prescription_gy or highest_gy:.1f} Gy"
+    reference_gy = baseline.prescription_gy or float(sitk.GetArrayViewFromImage(baseline.dose.planned).max())
+    return reference_gy, f"% of {reference_gy:.1f} Gy"
 
 
-def _isodoses(baseline: Baseline, planes: Planes, scan: sitk.Image, dose: sitk.Image, when: str) -> Figure:
+def _isodoses(baseline: Baseline, planes: Planes, scan: sitk.Image, dose: sitk.Image) -> Figure:
     assert baseline.dose
     reference_gy, unit = _reference(baseline)
-    picture = PlanesPicture(f"Isodoses: {when} solid, planned dashed", planes, scan)
+    picture = PlanesPicture("Isodoses: today solid, planned dashed", planes, scan)
     for number, (percent, colour) in enumerate(_ISODOSES.items(), 1):
         picture.line(baseline.dose.planned, reference_gy * percent / 100, colour, style="dashed")
         picture.line(

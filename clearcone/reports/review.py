@@ -35,7 +35,7 @@ def review_page(
     facts |= {"Planning CT": course.planning_ct.header.caption, "Density table": baseline.table.name}
     if baseline.dose and course.dose:
         facts["Engine against the plan"] = (
-            f"scale {baseline.dose.scale:.2f}, {baseline.dose.agreement_percent or 0:.0f}% at 5%/3 mm"
+            f"scale {baseline.dose.scale:.2f}, {baseline.dose.agreement_percent:.0f}% at 5%/3 mm"
         )
     return render(
         "review.html",

@@ -3,10 +3,8 @@
 import secrets
 import threading
 import weakref
-import zipfile
 from collections.abc import Sequence
 from contextlib import ExitStack
-from pathlib import Path
 from typing import Any
 
 from fastapi import UploadFile
@@ -18,7 +16,7 @@ from clearcone.progress import Progress, part_of
 from clearcone.scratch import scratch_folder
 from clearcone.server.held import Held
 from clearcone.server.parameters import ReviewParameters
-from clearcone.server.results import Reply, VolumeJob
+from clearcone.server.results import Reply, VolumeJob, pack
 from clearcone.server.transfer import save
 from clearcone.server.worker import Worker
 from clearcone.translators.bundles import Bundle
@@ -74,7 +72,8 @@ class HeldCourse(Held):
                 hu_offset=given.hu_offset,
                 ct_hu_offset=given.ct_hu_offset,
             )
-            reply = Reply(review.figures, ".zip", path := self._packed(review.folder))
+            pack(review.folder, path := self._folder / f"{secrets.token_hex(8)}.zip")
+            reply = Reply(review.figures, ".zip", path)
             weakref.finalize(reply, path.unlink, missing_ok=True)
             progress(1)
             return reply
@@ -93,10 +92,3 @@ class HeldCourse(Held):
             threading.Thread(target=remove, name="removal").start()
         else:
             remove()
-
-    def _packed(self, folder: Path) -> Path:
-        path = self._folder / f"{secrets.token_hex(8)}.zip"
-        with zipfile.ZipFile(path, "w") as archive:
-            for file in sorted(folder.rglob("*")):
-                archive.write(file, file.relative_to(folder))
-        return path

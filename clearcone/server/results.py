@@ -1,9 +1,10 @@
 """What a job gives back."""
 
+import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from clearcone.errors import explained
 from clearcone.server.worker import Job
@@ -14,6 +15,13 @@ def error_fields(error: BaseException) -> dict[str, str]:
     """For a client with controls of its own: the error's kind, and its text without the command's options."""
     known = explained(error)
     return {"code": known.code, "cause": known.cause}
+
+
+def pack(folder: Path, target: Path | BinaryIO) -> None:
+    """As a ZIP archive."""
+    with zipfile.ZipFile(target, "w") as archive:
+        for path in sorted(folder.rglob("*")):
+            archive.write(path, path.relative_to(folder))
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,6 @@
 
 import inspect
 import io
-import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -21,7 +20,7 @@ from clearcone.progress import Progress, part_of
 from clearcone.records.scan import Scan
 from clearcone.scratch import scratch_folder
 from clearcone.server.parameters import TaskParameters
-from clearcone.server.results import Reply
+from clearcone.server.results import Reply, pack
 from clearcone.server.transfer import encode
 from clearcone.synthesis.translated_cbct import TranslatedCbct
 from clearcone.synthesis.translation import Output
@@ -73,10 +72,9 @@ class Task:
         cbct = _with_stated_header(cbct, self.cbct_attributes)
         result = self.operation(cbct, progress=part_of(progress, 0, 0.9), **self.arguments)
         archive = io.BytesIO()
-        with scratch_folder() as folder, zipfile.ZipFile(archive, "w") as files:
+        with scratch_folder() as folder:
             result.write(folder / "result")
-            for path in sorted((folder / "result").rglob("*")):
-                files.write(path, path.relative_to(folder / "result"))
+            pack(folder / "result", archive)
         progress(1)
         return Reply(result.figures, ".zip", archive.getvalue)
 
