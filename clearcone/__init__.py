@@ -16,6 +16,9 @@ _NAMES_BY_MODULE = {
     "formats.reading": ("read_labels", "read_scan", "read_volume"),
     "formats.site": ("Site", "read_site"),
     "formats.writing": ("write_volume",),
+    "node.listen": ("listen",),
+    "node.remove": ("remove",),
+    "node.sending": ("Delivery", "send"),
     "operations.commission": ("commission",),
     "operations.compare": ("Comparison", "compare"),
     "operations.demo": ("demo",),
@@ -52,6 +55,10 @@ if TYPE_CHECKING:
     from clearcone.formats.site import Site as Site
     from clearcone.formats.site import read_site as read_site
     from clearcone.formats.writing import write_volume as write_volume
+    from clearcone.node.listen import listen as listen
+    from clearcone.node.remove import remove as remove
+    from clearcone.node.sending import Delivery as Delivery
+    from clearcone.node.sending import send as send
     from clearcone.operations.commission import commission as commission
     from clearcone.operations.compare import Comparison as Comparison
     from clearcone.operations.compare import compare as compare

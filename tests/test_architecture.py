@@ -20,7 +20,7 @@ LAYERS = [
     ("course",),
     ("reports",),
     ("operations",),
-    ("cli", "server"),
+    ("cli", "server", "node"),
 ]
 IMAGING = ("SimpleITK", "itk", "monailabel", "pydicom")
 HEIGHT = {name: height for height, layer in enumerate(LAYERS) for name in layer}
@@ -61,6 +61,7 @@ def test_imports_run_one_way():
         ("quality", ("matplotlib", "jinja2")),
         ("reports", ("clearcone.synthesis", "clearcone.registration", "clearcone.formats")),
         ("cli", ("clearcone.synthesis", "clearcone.registration", "clearcone.quality")),
+        ("node", ("clearcone.synthesis", "clearcone.registration", "clearcone.quality", "clearcone.dosimetry")),
         ("server", ("clearcone.registration", "clearcone.quality", "clearcone.reports")),
     ],
 )

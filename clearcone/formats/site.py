@@ -10,6 +10,7 @@ from clearcone.config import Checked, parsed
 from clearcone.errors import Code, InputError
 from clearcone.formats.beam_data import BeamData
 from clearcone.formats.density_csv import read_density_table
+from clearcone.formats.node_settings import NodeSettings
 from clearcone.formats.review_criteria import ReviewCriteria
 from clearcone.records.density_table import DEFAULT_TABLE, DensityTable
 from clearcone.records.registration import MOST_UNCERTAINTY_MM
@@ -75,6 +76,7 @@ class Site(Checked):
     equipment: Equipment = Equipment()
     export: ExportChoices = ExportChoices()
     beams: BeamData = ()
+    node: NodeSettings = Field(default=NodeSettings(), repr=False)  # reviews are renewed when the repr changes
 
     @classmethod
     def of(cls, site: "Site | Path | str | None") -> "Site":
@@ -82,7 +84,7 @@ class Site(Checked):
 
 
 def read_site(path: Path | str) -> Site:
-    """Read a site file. The density table's path counts from that file's folder."""
+    """Read a site file. Its paths count from its own folder."""
     path = Path(path)
     try:
         return _site_of(tomllib.loads(path.read_text(encoding="utf-8-sig")), path.parent)
@@ -100,4 +102,7 @@ def _site_of(values: dict[str, Any], folder: Path) -> Site:
         if not isinstance(name := values[table], str):
             raise InputError(f'{table} must name a CSV file, as in {table} = "scanner.csv".')
         values[table] = read_density_table(folder / name)
-    return parsed(Site, values)
+    site = parsed(Site, values)
+    paths = {name: (folder / path).absolute() for name, path in site.node.tls if isinstance(path, Path)}
+    node = site.node.model_copy(update={"tls": site.node.tls.model_copy(update=paths)})
+    return site.model_copy(update={"node": node})

@@ -38,30 +38,28 @@ def read_course(
     """
     export = _one_patient(ExportFolder.read(Path(folder)), patient, plan)
     chosen = _plan_among(export.of_modality("RTPLAN"), plan)
-    notes, gaps = list(chosen.cautions) if chosen else [], list[str]()
-    drawn = export.of_modality("RTSTRUCT")
-    if chosen and chosen.structure_set_uid:
-        drawn = [one for one in drawn if one.uid == chosen.structure_set_uid]
-    ct = _planning_series(export, chosen, drawn, ct_series)
-    is_named = chosen and chosen.structure_set_uid
-    structures = _newest(
-        drawn if is_named else [one for one in drawn if is_drawn_on(one.file, ct) or not drawn_on(one.file)], notes
-    )
-    dose = _dose_of(chosen, export, gaps) if chosen else None
+    return course_of(export, chosen, planning_series(export, chosen, ct_series), same_patient=same_patient)
+
+
+def course_of(export: ExportFolder, plan: Plan | None, ct: Series, *, same_patient: bool = False) -> Course:
+    """With every other scan of the export as a fraction."""
+    notes, gaps = list(plan.cautions) if plan else [], list[str]()
+    structures = _newest(structure_sets_of(export, plan, ct), notes)
+    dose = _dose_of(plan, export, gaps) if plan else None
     if not structures:
-        (gaps if chosen else notes).append(
+        (gaps if plan else notes).append(
             "The export lacks the structures, so there are no volumes, DVHs, goals or density overrides."
         )
-    for what, part in (("plan", chosen), ("structure set", structures), ("dose", dose)):
+    for what, part in (("plan", plan), ("structure set", structures), ("dose", dose)):
         if part:
             check_belongs_to(what, part.header, ct.header, same_patient=same_patient)
-    fractions, left_out = _fractions(export, ct, chosen, same_patient)
+    fractions, left_out = _fractions(export, ct, plan, same_patient)
     if not fractions:
         raise InputError(
             " ".join(["The export holds no CBCT to review.", *(f"Left out {why}" for why in left_out.values())])
         )
     return Course(
-        read_series(ct), fractions, structures, chosen, dose, ct.image_uids, tuple(notes), left_out, tuple(gaps)
+        read_series(ct), fractions, structures, plan, dose, ct.image_uids, tuple(notes), left_out, tuple(gaps)
     )
 
 
@@ -97,8 +95,21 @@ def _names_of(plan: DicomObject) -> tuple[str, str]:
     return str(plan.file.get("RTPlanLabel", "")), plan.uid
 
 
-def _planning_series(export: ExportFolder, plan: Plan | None, drawn: list[DicomObject], choice: str | None) -> Series:
+def structure_sets_of(export: ExportFolder, plan: Plan | None, ct: Series | None = None) -> list[DicomObject]:
+    """The one that the plan names; else those that can have been drawn on `ct`."""
+    drawn = export.of_modality("RTSTRUCT")
+    if plan and plan.structure_set_uid:
+        return [one for one in drawn if one.uid == plan.structure_set_uid]
+    return [one for one in drawn if not ct or is_drawn_on(one.file, ct) or not drawn_on(one.file)]
+
+
+def doses_of(export: ExportFolder, plan: Plan) -> list[DicomObject]:
+    return [one for one in export.of_modality("RTDOSE") if plan.uid in one.refers_to("ReferencedRTPlanSequence")]
+
+
+def planning_series(export: ExportFolder, plan: Plan | None, choice: str | None = None) -> Series:
     """That of the structures; else a CT in the plan's frame; else the only CT."""
+    drawn = structure_sets_of(export, plan)
     cts = [one for one in export.scans if one.header.kind is not Kind.CBCT]
     if plan:
         cts = [one for one in cts if plan.header.frame_of_reference_uid in ("", one.header.frame_of_reference_uid)]
@@ -111,7 +122,7 @@ def _planning_series(export: ExportFolder, plan: Plan | None, drawn: list[DicomO
         raise InputError("The export lacks the planning CT that the plan's structures were drawn on.", advice=advice)
     else:
         fan_beam = [one for one in cts if one.header.kind is Kind.CT]
-        chosen = referenced or [one for one in fan_beam or cts if not _is_called_cbct(one.header)] or cts
+        chosen = referenced or [one for one in fan_beam or cts if not is_called_cbct(one.header)] or cts
     if not cts:
         raise InputError("The export holds no planning CT" + (" in the plan's frame of reference." if plan else "."))
     if len(chosen) != 1:
@@ -130,9 +141,8 @@ def _newest(own: list[DicomObject], notes: list[str]) -> StructureSet | None:
 
 
 def _dose_of(plan: Plan, export: ExportFolder, gaps: list[str]) -> Dose | None:
-    paths = [one.path for one in export.of_modality("RTDOSE") if plan.uid in one.refers_to("ReferencedRTPlanSequence")]
     try:
-        return read_dose(paths, plan)
+        return read_dose([one.path for one in doses_of(export, plan)], plan)
     except InputError as error:
         if not plan.unmodelled:
             gaps.append(f"{error.cause} So ClearCone's own dose stands in, which can be several per cent off.")
@@ -147,7 +157,7 @@ def _fractions(
         if series is ct:
             continue
         try:
-            if _precedes_treatment(series.header, ct.header):
+            if precedes_treatment(series.header, ct.header):
                 raise InputError("It is no CBCT, and was scanned for the planning or before it.")
             match = match_patient("CBCT", series.header, ct.header, same_patient=same_patient)
             placement = placement_of(series, ct, export.of_modality("REG"), plan.uid if plan else "")
@@ -170,16 +180,16 @@ def _why_not_treated_so(cbct: Series, ct: Series, placement: Placement, other_pl
     return ""
 
 
-def _precedes_treatment(scan: Header, ct: Header) -> bool:
+def precedes_treatment(scan: Header, ct: Header) -> bool:
     """A breathing phase or a diagnostic CT. A later CT can stand in for a CBCT."""
-    if scan.kind is Kind.CBCT or _is_called_cbct(scan):
+    if scan.kind is Kind.CBCT or is_called_cbct(scan):
         return False
     if not (scan.acquired and ct.acquired):
         return scan.kind is Kind.CT
     return scan.acquired < ct.acquired + _PLANNING_SESSION and (scan.kind is Kind.CT or scan.study_uid == ct.study_uid)
 
 
-def _is_called_cbct(scan: Header) -> bool:
+def is_called_cbct(scan: Header) -> bool:
     return kind_by_names([scan.series_description]) is Kind.CBCT
 
 

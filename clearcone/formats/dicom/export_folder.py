@@ -41,13 +41,17 @@ class ExportFolder:
 
     @classmethod
     def read(cls, folder: Path) -> Self:
-        """What an earlier review wrote is passed over, as it can come back with the next export."""
         if not folder.is_dir():
             raise InputError(f"There is no folder {folder}.", Code.NOT_FOUND)
-        files = list({_identity(file): file for file in dicom_files(folder)}.values())
-        scans = [one for one in series_among(files) if one.header.kind not in (Kind.MR, Kind.SYNTHETIC_CT)]
-        if not scans:
+        if not (export := cls.of(dicom_files(folder))).scans:
             raise InputError(f"{folder} holds no DICOM CT. Export the planning CT and the CBCTs with the plan.")
+        return export
+
+    @classmethod
+    def of(cls, found: Iterable[FileDataset]) -> Self:
+        """What an earlier review wrote is passed over, as it can come back with the next export."""
+        files = list({_identity(file): file for file in found}.values())
+        scans = [one for one in series_among(files) if one.header.kind not in (Kind.MR, Kind.SYNTHETIC_CT)]
         objects = (DicomObject(file, read_header(file)) for file in files if _modality(file).startswith(("RT", "REG")))
         return cls(scans, [one for one in objects if not one.header.series_description.startswith(REVIEW_MARK)])
 

@@ -7,6 +7,7 @@ import numpy as np
 from pydicom import Dataset
 
 from clearcone.errors import InputError
+from clearcone.formats.dicom.export_folder import referenced_uids
 from clearcone.formats.dicom.header import read_header
 from clearcone.formats.dicom.objects import opened
 from clearcone.formats.dicom.series import Series, dicom_files
@@ -37,12 +38,12 @@ def drawn_on(file: Dataset) -> list[str]:
 
 def is_drawn_on(file: Dataset, scan: Series) -> bool:
     """By the series' UID or its slices', as an anonymiser can miss one of them."""
-    images = {
-        one.get("ReferencedSOPInstanceUID")
-        for series in _referenced_series(file)
-        for one in series.get("ContourImageSequence", [])
-    }
-    return scan.header.series_uid in drawn_on(file) or not images.isdisjoint(scan.image_uids)
+    return scan.header.series_uid in drawn_on(file) or any(set(uids) & set(scan.image_uids) for uids in slices_of(file))
+
+
+def slices_of(file: Dataset) -> list[list[str]]:
+    """The UIDs of the slices that an RTSTRUCT refers to, for each of its series."""
+    return [referenced_uids(series, "ContourImageSequence") for series in _referenced_series(file)]
 
 
 def _referenced_series(file: Dataset) -> Iterator[Dataset]:

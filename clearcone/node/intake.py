@@ -1,0 +1,109 @@
+"""Puts what arrives into the store, and notes there which series a sender has not finished."""
+
+import os
+import secrets
+import threading
+import time
+from pathlib import Path
+
+from clearcone.node.incoming import Cause, Incoming, Refused
+from clearcone.node.store import NodeStore, Patient, name_for, on_disk, sync
+
+_TRANSFER, _CONFLICT = "transfer", "conflict"
+
+
+def is_unfinished(patient: Patient, series_uid: str) -> bool:
+    """Whether a sender is still at this series, or broke off in it."""
+    return any(patient.marks.glob(f"{_TRANSFER}-{name_for(series_uid)}-*"))
+
+
+def conflicts_of(patient: Patient) -> list[Path]:
+    """The kept files under whose UID something else was sent."""
+    marks = sorted(patient.marks.glob(f"{_CONFLICT}-*"))
+    return [patient.received / mark.name.removeprefix(f"{_CONFLICT}-") for mark in marks]
+
+
+class Transfer:
+    """What one association sends. DICOM marks no end of a series, so this one marks the series that it is in."""
+
+    def __init__(self, open_marks: set[Path]) -> None:
+        self._open_marks = open_marks  # those of all associations that have not ended
+        self._name, self._began_at = secrets.token_hex(8), time.time()
+        self._mark: Path | None = None
+        self._lost_a_file = False
+
+    def turn_to(self, patient: Patient, series_uid: str, *, adds_to_it: bool) -> None:
+        """A series that is only sent again stays as whole as it was, however that ends."""
+        mark = patient.marks / f"{_TRANSFER}-{name_for(series_uid)}-{self._name}"
+        if mark != self._mark:
+            self.leave(in_order=True)
+            self._mark = mark
+        if adds_to_it and mark not in self._open_marks:
+            self._open_marks.add(mark)
+            mark.touch()
+            sync(patient.marks)
+
+    def lose_a_file(self) -> None:
+        self._lost_a_file = True
+
+    def leave(self, *, in_order: bool) -> None:
+        """An orderly end also makes up for the transfers of this series that had broken off before this one began."""
+        mark, is_complete = self._mark, in_order and not self._lost_a_file
+        self._mark, self._lost_a_file = None, False
+        if not mark:
+            return
+        if is_complete:
+            mark.unlink(missing_ok=True)
+            for other in set(mark.parent.glob(mark.name.replace(self._name, "*"))) - self._open_marks:
+                if other.stat().st_mtime < self._began_at:
+                    other.unlink(missing_ok=True)
+        elif mark.exists():
+            mark.touch()
+        self._open_marks.discard(mark)
+
+
+class Intake:
+    def __init__(self, store: NodeStore, keep_free_gb: float) -> None:
+        self._store, self._keep_free_gb = store, keep_free_gb
+        self._open_marks: set[Path] = set()
+        self._claiming = threading.Lock()
+
+    def begin(self) -> Transfer:
+        return Transfer(self._open_marks)
+
+    def keep(self, content: bytes, transfer: Transfer) -> None:
+        """When it returns, the object is on the disk itself."""
+        try:
+            self._keep(Incoming.of(content), transfer)
+        except OSError as error:
+            transfer.lose_a_file()
+            raise Refused(Cause.NO_ROOM) from error
+        except Refused as refusal:
+            if refusal.cause is not Cause.OTHER_CONTENT:
+                transfer.lose_a_file()
+            raise
+
+    def _keep(self, incoming: Incoming, transfer: Transfer) -> None:
+        patient, claim = self._store.patient(incoming.patient_id), self._store.uids / name_for(incoming.uid)
+        if claim.exists() or not self._add(incoming, patient, claim, transfer):
+            if not incoming.equals(known := claim.resolve()):
+                (Patient(known.parents[1]).marks / f"{_CONFLICT}-{known.name}").touch()
+                raise Refused(Cause.OTHER_CONTENT)
+            transfer.turn_to(patient, incoming.series_uid, adds_to_it=False)
+            os.utime(patient.received)  # a sender that starts over is not quiet
+        sync(patient.received)
+
+    def _add(self, incoming: Incoming, patient: Patient, claim: Path, transfer: Transfer) -> bool:
+        """False if another sender was quicker. A claim is a link, which says nothing once its file is gone."""
+        patient.create()
+        transfer.turn_to(patient, incoming.series_uid, adds_to_it=True)
+        if self._store.free_gb - len(incoming.content) / 1e9 < self._keep_free_gb:
+            raise Refused(Cause.NO_ROOM)
+        target = patient.received / f"{claim.name}.dcm"
+        with on_disk(incoming.content, self._store.scratch) as draft, self._claiming:
+            if claim.exists():
+                return False
+            claim.unlink(missing_ok=True)
+            claim.symlink_to(Path("..", target.relative_to(self._store.folder)))
+            draft.replace(target)
+        return True

@@ -1,0 +1,89 @@
+"""Each of a patient's plans with what belongs to it, and what of that has yet to arrive."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from typing import Self
+
+from pydicom import Dataset
+
+from clearcone.errors import Code, InputError
+from clearcone.formats.dicom.course import doses_of, planning_series, structure_sets_of
+from clearcone.formats.dicom.dose import read_dose
+from clearcone.formats.dicom.export_folder import DicomObject, ExportFolder
+from clearcone.formats.dicom.plan import read_plan
+from clearcone.formats.dicom.series import Series
+from clearcone.formats.node_settings import Awaited
+from clearcone.node.wholeness import Wholeness
+from clearcone.records.plan import Plan
+
+
+@dataclass(frozen=True, eq=False)
+class Planning:
+    file: Dataset  # the plan's. It is empty without one
+    plan: Plan | None = None
+    ct: Series | None = None
+    lacks: tuple[str, ...] = ()  # each goes on from "waits for"
+    parts: tuple[DicomObject, ...] = ()  # its structures and doses
+    is_proven_whole: bool = False
+
+    @classmethod
+    def of(
+        cls,
+        source: DicomObject | None,
+        export: ExportFolder,
+        awaited: Collection[Awaited],
+        wholeness: Callable[[Series], Wholeness],
+    ) -> Self:
+        file = source.file if source else Dataset()
+        try:
+            plan = read_plan(source.path) if source else None
+        except InputError as error:
+            return cls(file, lacks=(f"a plan that can be read ({error.cause})",))
+        lacks = ["the plan"] if not plan and "plan" in awaited else []
+        try:
+            ct = planning_series(export, plan)
+            lacks += [f"the planning CT, which waits for {lack}"] if (lack := wholeness(ct).lack) else []
+        except InputError as error:
+            ct = None
+            lacks.append(
+                "structures that tell which is the planning CT"
+                if error.code is Code.SEVERAL_SERIES
+                else "the planning CT"
+            )
+        structures, doses = structure_sets_of(export, plan, ct), doses_of(export, plan) if plan else []
+        lacks += ["the structures"] if not structures and "structures" in awaited else []
+        lacks += _lack_of_dose(plan, doses) if plan and "dose" in awaited else []
+        return cls(file, plan, ct, tuple(lacks), (*structures, *doses), bool(ct and wholeness(ct).is_proven))
+
+    @property
+    def uid(self) -> str:
+        return str(self.file.get("SOPInstanceUID", ""))
+
+    @property
+    def label(self) -> str:
+        return str(self.file.get("RTPlanLabel") or "")
+
+    @property
+    def frame_uid(self) -> str:
+        return self.ct.header.frame_of_reference_uid if self.ct else str(self.file.get("FrameOfReferenceUID", ""))
+
+
+def plannings_in(
+    export: ExportFolder, awaited: Collection[Awaited], wholeness: Callable[[Series], Wholeness]
+) -> list[Planning]:
+    """One for each plan that a patient can be treated with, or else one without a plan."""
+    plans = [one for one in export.of_modality("RTPLAN") if _can_be_treated(one.file)]
+    return [Planning.of(one, export, awaited, wholeness) for one in plans or (None,)]
+
+
+def _can_be_treated(plan: Dataset) -> bool:
+    return plan.get("ApprovalStatus") != "REJECTED" and plan.get("PlanIntent") not in ("VERIFICATION", "MACHINE_QA")
+
+
+def _lack_of_dose(plan: Plan, doses: list[DicomObject]) -> list[str]:
+    """A dose for each beam is there only once all have come."""
+    try:
+        read_dose([one.path for one in doses], plan)
+    except InputError as error:
+        return [f"a usable dose ({error.cause})" if doses else "the dose"]
+    return []

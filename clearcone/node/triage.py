@@ -1,0 +1,102 @@
+"""Sorts what has arrived for a patient into the fractions that can be reviewed and those that wait."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from functools import cache
+
+from clearcone.formats.dicom.export_folder import ExportFolder
+from clearcone.formats.dicom.series import Series, dicom_files
+from clearcone.formats.node_settings import NodeSettings
+from clearcone.node.intake import conflicts_of, is_unfinished
+from clearcone.node.matching import Match, fractions_in
+from clearcone.node.planning import Planning, plannings_in
+from clearcone.node.status import Pending
+from clearcone.node.store import Patient, name_for
+from clearcone.node.wholeness import Wholeness, wholeness_of
+
+
+class Triage:
+    """`is_quiet` says that nothing has come for long enough. `waited_out` is an earlier triage's `taken_as_whole`."""
+
+    def __init__(self, patient: Patient, settings: NodeSettings, is_quiet: bool, waited_out: Collection[str]) -> None:
+        self._patient, self._settings = patient, settings
+        self._files = list(dicom_files(patient.received))
+        self.export = ExportFolder.of(self._files)
+        self._wholeness = cache(self._wholeness_of)
+        self._plannings = plannings_in(self.export, settings.wait_for, self._wholeness)
+        self.ready: dict[Planning, list[Match]] = defaultdict(list)
+        self.waiting: list[Pending] = []
+        self.taken_as_whole: list[str] = []
+        self.waits_for_quiet = False
+        for match in fractions_in(self.export, self._plannings):
+            lacks, digest = self._lacks_of(match), name_for(f"{match.scan.header.series_uid} {len(match.scan.files)}")
+            if not (lacks or is_quiet or digest in waited_out or self._is_certain(match)):
+                lacks = [f"{settings.quiet_seconds:g} quiet seconds, as more slices or a REG object may follow"]
+                self.waits_for_quiet = True
+            if lacks:
+                self.waiting.append(pending(match.scan, f"It waits for {'; '.join(lacks)}."))
+                continue
+            self.taken_as_whole.append(digest)
+            for planning in match.plannings:
+                self.ready[planning].append(match)
+
+    @property
+    def notes(self) -> list[str]:
+        """What the reader of the worklist should know, and no report says."""
+        notes = []
+        if not (self.ready or self.waiting):
+            lacks = dict.fromkeys(lack for one in self._plannings for lack in one.lacks)
+            notes += [f"A review will also need {'; '.join(lacks)}."] if lacks else []
+        for match in {one for matches in self.ready.values() for one in matches[-1:]}:
+            notes += [f"{caption_of(match.scan)} {doubt}." for doubt in self._doubts_of(match)]
+        headers = [one.header for one in self.export.scans] + [one.header for one in self.export.objects]
+        if (
+            len(
+                names := {
+                    name.casefold().rstrip("^"): name for one in headers if (name := one.identity.get("PatientName"))
+                }
+            )
+            > 1
+        ):
+            notes.append(f"Files with this ID have different names: {'; '.join(sorted(names.values()))}.")
+        conflicts = {str(path) for path in conflicts_of(self._patient)}
+        if kinds := [str(file.get("Modality")) for file in self._files if str(file.filename) in conflicts]:
+            listed = ", ".join(f"{kinds.count(kind)} {kind}" for kind in sorted(set(kinds)))
+            notes.append(f"Refused, as other content came under a known UID: {listed}. Reviews use what came first.")
+        return sorted(notes)
+
+    def _wholeness_of(self, scan: Series) -> Wholeness:
+        return wholeness_of(scan, self.export, is_unfinished=is_unfinished(self._patient, scan.header.series_uid))
+
+    def _lacks_of(self, match: Match) -> list[str]:
+        lacks = [self._wholeness(match.scan).lack, *(lack for one in match.plannings for lack in one.lacks)]
+        if not match.plannings:
+            lacks.append("a plan on the CT that it was matched to")
+        if "reg" in self._settings.wait_for and not match.registrations:
+            lacks.append("its REG object")
+        return list(filter(None, dict.fromkeys(lacks)))
+
+    def _is_certain(self, match: Match) -> bool:
+        """Whether nothing that is still to come could change its review."""
+        [planning, *others] = match.plannings
+        is_whole = self._wholeness(match.scan).is_proven and planning.is_proven_whole
+        has_all_parts = {"RTSTRUCT", "RTDOSE"} <= {one.header.modality for one in planning.parts}
+        return is_whole and has_all_parts and bool(match.registrations) and not (others or match.names_another_plan)
+
+    def _doubts_of(self, match: Match) -> list[str]:
+        doubts = {
+            f"was taken as whole at {len(match.scan.files)} slices, as nothing lists them": (
+                not self._wholeness(match.scan).is_proven
+            ),
+            f"fits {len(match.plannings)} plans, so it was reviewed against each": len(match.plannings) > 1,
+            "names a plan that has not arrived": match.names_another_plan,
+        }
+        return [doubt for doubt, applies in doubts.items() if applies]
+
+
+def caption_of(scan: Series) -> str:
+    return f"The scan of {scan.header.caption or 'unknown date'}"
+
+
+def pending(scan: Series, why: str, *, has_failed: bool = False) -> Pending:
+    return Pending(caption=caption_of(scan), acquired=scan.header.acquired, why=why, has_failed=has_failed)

@@ -1,0 +1,103 @@
+"""The process that reviews, sends results and writes the worklist. It learns of arrivals from the store alone."""
+
+import logging
+import os
+import pickle
+import sys
+import threading
+import time
+from contextlib import suppress
+
+from clearcone.errors import InputError
+from clearcone.node.courier import Courier
+from clearcone.node.listen import UNUSABLE_OPTIONS_STATUS, Orders
+from clearcone.node.log import start_log, where_it_arose
+from clearcone.node.reviewer import Reviewer
+from clearcone.node.status import Pending, Status
+from clearcone.node.store import NodeStore, Patient, locked
+from clearcone.node.worklist import write_worklist
+from clearcone.operations.options import model_and_settings
+
+_NICENESS = 10  # receiving goes first
+_POLL_SECONDS, _WORKLIST_SECONDS, _RECOVERY_SECONDS = 0.5, 60.0, 10.0
+
+logger = logging.getLogger("clearcone.node.worker")  # its `__name__` is `__main__`
+
+
+class Worker:
+    def __init__(self, orders: Orders) -> None:
+        self._store, self._settings = NodeStore(orders.store), orders.site.node
+        self._reviewer = Reviewer(orders.site, orders.options, orders.listening_since)
+        self._courier = Courier(self._settings)
+        self._listed: object = None
+
+    def give_up_what_was_in_hand(self) -> None:
+        """Or a patient who takes all memory would end one worker after the other, and block everybody else."""
+        for patient in self._store.patients():
+            if Status.of(patient).is_being_reviewed:
+                self._give_up(patient, "The review ended abruptly, as it does when memory runs out.")
+
+    def take_a_step(self) -> bool:
+        """Returns whether there was anything to do."""
+        patients = self._store.patients()
+        self._renew_worklist(patients)
+        has_sent = self._courier.deliver(patients)
+        if due := list(filter(self._reviewer.is_due, patients)):
+            self._look_at(min(due, key=lambda patient: patient.changed_at))
+        return has_sent or bool(due)
+
+    def _look_at(self, patient: Patient) -> None:
+        with locked(patient.folder):
+            try:
+                self._reviewer.look_at(patient)
+            except Exception as error:  # one patient's odd files must not stop the others' reviews
+                logger.error("Patient %s: %s", patient, where_it_arose(error))
+                self._give_up(patient, f"ClearCone failed on them: {error!r:.200}.")
+
+    def _give_up(self, patient: Patient, cause: str) -> None:
+        why = f"{cause} The node tries again when more arrives, and when it is restarted."
+        status = Status.of(patient)
+        failure = Pending(caption="The latest files", acquired=None, why=why, has_failed=True)
+        times = {"saw_changes_up_to": patient.changed_at, "looked_at": time.time(), "look_again_at": None}
+        status.save(patient, pending=[failure], is_being_reviewed=False, **times)
+
+    def _renew_worklist(self, patients: list[Patient]) -> None:
+        statuses = [(Status.of(one), one.changed_at) for one in patients]
+        listed = (time.time() // _WORKLIST_SECONDS, [(one, at == one.saw_changes_up_to) for one, at in statuses])
+        if listed != self._listed:
+            write_worklist(self._store, self._settings.keep_free_gb)
+            self._listed = listed
+
+
+def _end_with_the_node() -> None:
+    """Its end of the pipe closes however it ends. All that is written here is all or nothing."""
+    sys.stdin.buffer.read()
+    os._exit(0)
+
+
+def main() -> None:
+    orders: Orders = pickle.load(sys.stdin.buffer)
+    threading.Thread(target=_end_with_the_node, daemon=True).start()
+    start_log()
+    try:
+        model_and_settings(orders.options)
+    except InputError as error:
+        print(error, flush=True)
+        os._exit(UNUSABLE_OPTIONS_STATUS)
+    worker = Worker(orders)
+    if orders.follows_a_crash:
+        worker.give_up_what_was_in_hand()
+    while True:
+        try:
+            with suppress(FileNotFoundError):  # a patient has just been removed
+                if worker.take_a_step():
+                    continue
+            time.sleep(_POLL_SECONDS)
+        except (OSError, InputError) as error:
+            logger.error("Cannot work in the store. Is its disk full? %s", where_it_arose(error))
+            time.sleep(_RECOVERY_SECONDS)
+
+
+if __name__ == "__main__":
+    os.nice(_NICENESS)
+    main()
