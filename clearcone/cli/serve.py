@@ -9,7 +9,7 @@ from clearcone.cli.options import DeviceOption, SiteOption
 
 def serve(
     studies: Annotated[
-        Path | None, typer.Option(help="Stored scans. By default, a folder in your data folder.")
+        str | None, typer.Option(help="A folder of scans, or a DICOMweb address. By default, in your data folder.")
     ] = None,
     models: Annotated[Path | None, typer.Option(help="Your own bundles. Trained ones go here too.")] = None,
     site: SiteOption = None,

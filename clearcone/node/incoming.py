@@ -1,7 +1,6 @@
 """One object that a sender wants stored, and the causes for which it can be refused."""
 
 import io
-from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
@@ -9,8 +8,11 @@ from typing import Self
 
 import numpy as np
 import pydicom
-from pydicom import Dataset, uid
+from pydicom import Dataset, FileDataset, Sequence, uid
+from pydicom.datadict import keyword_for_tag
 from pydicom.dataelem import RawDataElement
+
+from clearcone.formats.dicom.frames import frame_count
 
 _UNDEFINED_LENGTH = 0xFFFFFFFF
 # An archive or a codec writes these anew for each copy of an object.
@@ -47,13 +49,13 @@ class Incoming:
     def of(cls, content: bytes) -> Self:
         try:
             file = pydicom.dcmread(io.BytesIO(content))
-            is_whole, meta = _is_whole(file), file.file_meta
+            is_cut_short, meta = not is_whole(file), file.file_meta
             stated = (meta.MediaStorageSOPClassUID, meta.MediaStorageSOPInstanceUID)
             is_as_stated = stated == (file.SOPClassUID, file.SOPInstanceUID)
             series_uid, patient_id = (str(file.get(key) or "").strip() for key in ("SeriesInstanceUID", "PatientID"))
         except Exception as error:  # a damaged object can break the parser in any way
             raise Refused(Cause.DAMAGED) from error
-        if not is_whole:
+        if is_cut_short:
             raise Refused(Cause.DAMAGED)
         if not is_as_stated:
             raise Refused(Cause.MISLABELLED)
@@ -67,24 +69,39 @@ class Incoming:
             return True
         try:
             one, other = (pydicom.dcmread(io.BytesIO(content)) for content in (known, self.content))
-            if dict(_statements(one)) != dict(_statements(other)):
+            if not _say_the_same(one, other):
                 return False
             return one.get("PixelData") == other.get("PixelData") or np.array_equal(one.pixel_array, other.pixel_array)
         except Exception as error:
             raise Refused(Cause.DAMAGED) from error
 
 
-def _is_whole(file: Dataset) -> bool:
+def is_whole(file: FileDataset) -> bool:
     """pydicom reads an object that ends too early without complaint."""
     last = file.get_item(max(file.keys()))
     if isinstance(last, RawDataElement) and last.length not in (_UNDEFINED_LENGTH, len(last.value or b"")):
         return False
-    return "PixelData" in file or not ("Rows" in file or file.SOPClassUID == uid.CTImageStorage)
+    if not ("Rows" in file or file.SOPClassUID == uid.CTImageStorage):
+        return True
+    if not (pixels := file.get_item("PixelData")) or file.file_meta.TransferSyntaxUID.is_compressed:
+        return bool(pixels)
+    return len(pixels.value) * 8 >= file.Rows * file.Columns * file.BitsAllocated * frame_count(file)
 
 
-def _statements(file: Dataset) -> Iterator[tuple[str, object]]:
+def _say_the_same(one: Dataset, other: Dataset) -> bool:
     """Without private attributes, which have no keyword, and whose type is lost in an implicit syntax."""
-    for element in file:
-        if element.keyword and element.keyword not in _OF_THE_COPY and not element.is_empty:
-            value = [dict(_statements(item)) for item in element.value] if element.VR == "SQ" else element.value
-            yield element.keyword, value
+    for keyword in set(map(keyword_for_tag, {*one.keys(), *other.keys()})) - {"", *_OF_THE_COPY}:
+        raw = [element.value for file in (one, other) if (element := file.get_item(keyword)) is not None]
+        if len(raw) == 2 and isinstance(raw[0], bytes) and raw[0] == raw[1]:
+            continue  # decoding a structure set's contours would take many seconds
+        first, second = _value(one, keyword), _value(other, keyword)
+        if isinstance(first, Sequence) and isinstance(second, Sequence):
+            if len(first) != len(second) or not all(map(_say_the_same, first, second)):
+                return False
+        elif first != second:
+            return False
+    return True
+
+
+def _value(file: Dataset, keyword: str) -> object:
+    return file[keyword].value if keyword in file and not file[keyword].is_empty else None

@@ -17,6 +17,7 @@ from clearcone.errors import Code, InputError
 from clearcone.formats.dicom.series import dicom_files
 from clearcone.formats.node_settings import NodeSettings, Peer
 from clearcone.formats.site import Site
+from clearcone.node.incoming import is_whole
 from clearcone.node.tls import sending_context
 from clearcone.progress import Progress, silent
 
@@ -91,13 +92,15 @@ def _store(association: Association, path: Path) -> tuple[bool, str]:
     try:
         file = pydicom.dcmread(path, force=True)
         file.file_meta.TransferSyntaxUID = syntax = _syntax_of(file)
+        if not is_whole(file):
+            raise EOFError
         usable = _INTERCHANGEABLE if syntax in _INTERCHANGEABLE else [syntax]
         taken = {(one.abstract_syntax, one.transfer_syntax[0]) for one in association.accepted_contexts}
         if taken.isdisjoint((file.SOPClassUID, one) for one in usable):
             return False, f"The peer does not take {file.SOPClassUID.name} in {syntax.name}."
         reply = association.send_c_store(file) if association.is_established else None
-    except (AttributeError, ValueError, EOFError):
-        return False, "The file is damaged."
+    except (AttributeError, TypeError, ValueError, EOFError):
+        return False, "The file is damaged or cut short."
     if not reply:
         return False, "The peer broke off, or did not answer."
     category = code_to_category(reply.Status)

@@ -12,6 +12,7 @@ from clearcone.compute.allocator import share_one_heap
 from clearcone.formats.site import Site
 from clearcone.scratch import clear_abandoned
 from clearcone.server import routes, studies
+from clearcone.server.archive import Archive
 from clearcone.server.guard import Guard
 from clearcone.server.infer_tasks import ClearConeTask
 from clearcone.server.logs import keep_patients_out
@@ -44,10 +45,15 @@ class ClearConeApp(MONAILabelApp):
     def trainers(self) -> dict[str, TrainingTask]:
         return self._trainers
 
+    def init_remote_datastore(self) -> Archive:
+        return Archive(self.studies)
+
     def init_infers(self) -> dict[str, ClearConeTask]:
         return {name: ClearConeTask(self.service, name) for name in (*self.service.bundles(), *TASKS)}
 
     def init_trainers(self) -> dict[str, TrainingTask]:
+        if isinstance(self.datastore(), Archive):
+            return {}  # training reads a folder
         return {kind: TrainingTask(self.service, kind, Path(self.studies)) for kind in _TRAINED_KINDS}
 
     def init_strategies(self) -> dict[str, Any]:
@@ -59,6 +65,8 @@ class ClearConeApp(MONAILabelApp):
 
     def cleanup_sessions(self) -> None:
         self.service.sessions.remove_expired()
+        if isinstance(archive := self.datastore(), Archive):
+            archive.forget_expired()
 
     def on_init_complete(self) -> None:
         """The web app has started by now and takes no middleware, but its stack and routes can be wrapped."""

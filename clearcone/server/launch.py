@@ -1,5 +1,6 @@
 """Starts MONAI Label with ClearCone's app."""
 
+import re
 import shutil
 import sys
 from importlib.util import find_spec
@@ -30,6 +31,9 @@ def serve(
 
     Runtime.choose(device)  # refuse what is wrong here, not in the server's log
     Site.of(site)
+    if re.match(r"https?://[^/]*@", str(studies)):
+        variables = "MONAI_LABEL_DATASTORE_USERNAME and MONAI_LABEL_DATASTORE_PASSWORD"
+        raise InputError(f"The archive's address goes into the log, so give the user and password in {variables}.")
     home = user_data_path("clearcone")
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
     app = home / "app"  # MONAI Label writes into its app's folder, so it cannot be the installed one

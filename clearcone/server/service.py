@@ -15,6 +15,7 @@ from clearcone.operations.options import DEFAULT_MODEL
 from clearcone.operations.translate import translate
 from clearcone.records.contours import StructureSet
 from clearcone.records.scan import Scan
+from clearcone.server.archive import Archive
 from clearcone.server.held import HeldStructures
 from clearcone.server.held_course import HeldCourse
 from clearcone.server.parameters import AnyParameters, Parameters, ReviewParameters, TaskParameters, from_request
@@ -56,10 +57,14 @@ class Service:
         return HeldCourse(self._worker, self.device, self.site)
 
     def open_study(self, name: str) -> Session:
-        datastore = self._datastore()
+        return self.open(self._stored(name))
+
+    def _stored(self, name: str, *, or_structures: bool = False) -> Scan | StructureSet:
+        if isinstance(datastore := self._datastore(), Archive):
+            return datastore.read(name, or_structures=or_structures)
         if name not in datastore.list_images():
             raise InputError(f"There is no stored study or session {name!r}.", Code.NOT_FOUND)
-        return self.open(read_contained(Path(datastore.get_image_uri(name))))
+        return read_contained(Path(datastore.get_image_uri(name)))
 
     def find(self, name: str) -> Session:
         return self.sessions.get_as(Session, name) if name in self.sessions else self.open_study(name)
@@ -68,7 +73,10 @@ class Service:
         return self.find(name).scan
 
     def labels(self, name: str) -> Labels:
-        held = self.sessions.get(name) if name in self.sessions else None
+        if name not in self.sessions:
+            stored = self._stored(name, or_structures=True)
+            return stored if isinstance(stored, StructureSet) else stored.image
+        held = self.sessions.get(name)
         return held.structures if isinstance(held, HeldStructures) else self.find(name).scan.image
 
     def start_review(self, course: HeldCourse, given: Mapping[str, Any]) -> VolumeJob:

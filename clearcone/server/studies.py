@@ -1,25 +1,28 @@
 """Stores what clients put into the studies folder. MONAI Label's own routes take any name and any content."""
 
-import re
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import PurePosixPath
 from typing import Annotated
 
-from fastapi import Form, UploadFile
+from fastapi import Form, Response, UploadFile
 from monailabel.config import settings
 from monailabel.endpoints import datastore as datastore_routes
 from monailabel.interfaces.utils.app import app_instance
 
 from clearcone.errors import Code, InputError
 from clearcone.formats.suffixes import SINGLE_FILE_SUFFIXES, image_suffix
-from clearcone.server.routing import json_object, router_for
-from clearcone.server.transfer import on_disk, read_contained
+from clearcone.server.archive import Archive
+from clearcone.server.routing import json_object, router_for, service
+from clearcone.server.transfer import encode, on_disk, read_contained
 
 MOST_STUDIES = 10_000
-_NAME = re.compile(r"\w[\w .,()+-]{0,63}")
+_MOST_NAME_BYTES = 200
+_NOT_IN_FILE_NAMES = "/\\" + ('<>:"|?*' if os.name == "nt" else "")
 
 router = router_for(settings.MONAI_LABEL_AUTH_ROLE_ANNOTATOR)
+others = router_for(settings.MONAI_LABEL_AUTH_ROLE_USER)
 
 
 @router.put("/datastore/")
@@ -51,8 +54,16 @@ def store_label(
     return {"image": image, "label": stored}
 
 
+@others.get("/datastore/image")
+def download_study(image: str) -> Response:
+    """An archive's series has no file, so it is converted for each request."""
+    if not isinstance(app_instance().datastore(), Archive):
+        return datastore_routes.download_image(image)
+    headers = {"Content-Disposition": 'attachment; filename="study.nii.gz"'}
+    return Response(encode(service().open_study(image).scan, ".nii.gz"), headers=headers, media_type="application/gzip")
+
+
 # The rest are MONAI Label's own, which check the caller's role themselves. Here their failures get a cause.
-others = router_for(settings.MONAI_LABEL_AUTH_ROLE_USER)
 for route in datastore_routes.router.routes:
     others.add_api_route(route.path, route.endpoint, methods=route.methods, include_in_schema=False)
 
@@ -67,6 +78,11 @@ def _checked(file: UploadFile) -> Iterator[str]:
 
 
 def _usable(name: str) -> str:
-    if not _NAME.fullmatch(name):
-        raise InputError("A name starts with a letter or digit, and has up to 64 of those, spaces or . , ( ) + - _")
+    """Slicer names a volume after its series' number and description, which can hold almost anything."""
+    is_plain = name.isprintable() and not name.startswith(".") and set(name).isdisjoint(_NOT_IN_FILE_NAMES)
+    if not (is_plain and 0 < len(name.encode()) <= _MOST_NAME_BYTES):
+        rule = (
+            f"It has up to {_MOST_NAME_BYTES} bytes, starts with no dot, and has none of {' '.join(_NOT_IN_FILE_NAMES)}"
+        )
+        raise InputError(f"A study's name becomes a file's. {rule}")
     return name

@@ -1,7 +1,6 @@
 """The whole node, as a clinic runs it."""
 
 import re
-import socket
 import stat
 import subprocess
 from types import SimpleNamespace
@@ -12,7 +11,7 @@ import pytest
 from courses import rewrite
 
 import clearcone
-from benchmarks.listening import copy_for, listening
+from benchmarks.listening import copy_for, free_port, listening
 from benchmarks.serving import COMMAND, wait_for
 from clearcone.node.status import Status
 
@@ -24,8 +23,7 @@ def day(coarse_course, archive, tmp_path_factory):
     """A course comes in two parts, with a crash between them. The peer is down at first, and then refuses a file."""
     home = tmp_path_factory.mktemp("clinic")
     export = copy_for(ID, coarse_course, home / "export", PatientName=NAME)
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     (home / "site.toml").write_text(f'[node]\nresults_to = "ARCHIVE@127.0.0.1:{port}"\nkeep_free_gb = 0')
     options, refusals = ("--model", "shading", "--site", home / "site.toml"), [0xA700]
     with listening(home, *options) as node:

@@ -79,6 +79,18 @@ def test_other_content_under_a_known_uid_is_refused(receiver, store, parts, chan
     assert conflicts_of(store.patient("PHANTOM")) == [first]
 
 
+def test_a_structure_set_is_compared_down_to_its_contours(receiver, parts):
+    [path] = parts["structures"]
+    with receiver() as port:
+        clearcone.send(path, peer(port))
+        rewrite([path], InstanceCreationDate="20300101")
+        assert clearcone.send(path, peer(port)).stored
+        file = pydicom.dcmread(path)
+        file.ROIContourSequence[1].ContourSequence[0].ContourData[0] = 0
+        file.save_as(path)
+        assert clearcone.send(path, peer(port)).refusals
+
+
 @needs_dcmtk
 @pytest.mark.parametrize(
     ("converter", "proposal"),
@@ -106,14 +118,16 @@ def test_each_syntax_gives_the_same_scan_and_counts_as_the_same_content(receiver
 
 
 def test_an_object_that_is_cut_short_or_of_nobody_is_refused(receiver, store, parts, monkeypatch):
-    short, without_pixels, nobodys = parts["cbct"][:3]
+    short, without_pixels, few_pixels, nobodys = parts["cbct"][:4]
+    rewrite([few_pixels], PixelData=bytes(100))
     short.write_bytes(short.read_bytes()[:-100])
     pydicom.dcmread(without_pixels, stop_before_pixels=True).save_as(without_pixels)
     rewrite([nobodys], PatientID=" ")
     monkeypatch.setattr(_config, "STORE_SEND_CHUNKED_DATASET", True)  # the bytes as they are
     with receiver() as port, calling(port) as association:
-        statuses = [association.send_c_store(path).Status for path in (short, without_pixels, nobodys)]
-    assert (statuses, kept(store)) == ([0xC000, 0xC000, 0xC001], [])
+        statuses = [association.send_c_store(path).Status for path in parts["cbct"][:4]]
+        assert "cut short" in clearcone.send(short, peer(port)).refusals[short]
+    assert (statuses, kept(store)) == ([0xC000, 0xC000, 0xC000, 0xC001], [])
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -14,6 +14,7 @@ import pytest
 import requests
 import SimpleITK as sitk
 from helpers import assert_equal_results, voxels, write_dicom
+from monailabel.client import MONAILabelClient
 
 import clearcone
 from benchmarks.load import load
@@ -201,3 +202,18 @@ def test_a_large_reply_is_sent_in_pieces_that_need_no_copy_of_the_whole():
     pieces = asyncio.run(collect())
     assert (b"".join(pieces), max(map(len, pieces))) == (content, 2**20)
     assert reply.headers["Content-Length"] == str(len(content))
+
+
+@pytest.mark.parametrize("name", ["3: Unnamed Series", "201: CBCT(#phase:-1) Option 1; 50% [ü]"])
+def test_a_study_can_have_the_name_that_slicer_gives_it(server, cbct_file, name):
+    client = MONAILabelClient(server.url)
+    assert client.upload_image(str(cbct_file), name) == {"image": name}
+    assert requests.get(f"{server.url}/datastore/image", params={"image": name}).content == cbct_file.read_bytes()
+    assert requests.post(f"{server.url}/infer/shading", params={"image": name, "output": "json"}).ok
+    assert requests.delete(f"{server.url}/datastore/", params={"id": name}).ok
+
+
+@pytest.mark.parametrize("name", [".hidden", "two\nlines", "ü" * 101, "a/b"])
+def test_a_name_that_no_file_should_have_is_refused(server, cbct_file, name):
+    file = {"file": ("a.nii.gz", cbct_file.read_bytes())}
+    assert requests.put(f"{server.url}/datastore/", params={"image": name}, files=file).status_code == 400
