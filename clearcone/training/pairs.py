@@ -15,7 +15,7 @@ from clearcone.translators.stages import WINDOW_TOP_ATTENUATION, Stages
 
 MakePairs = Callable[[int], Tensor]
 
-SIMULATION_BATCH = 8
+SIMULATION_BATCH, _CUDA_SIMULATION_BATCH = 8, 64  # a GPU is idle on small ones
 _JITTER_PX = 24
 BODY_ATTENUATION = 0.1
 
@@ -27,43 +27,39 @@ def simulated_pairs(ct: Tensor, config: SimulationConfig) -> Tensor:
 def on_model_grid(pairs: Tensor, stages: Stages) -> Tensor:
     """Resize and window as the pipeline will for this model."""
     if stages.size_px:
-        pairs = torch.cat([_fill_canvas(pair[None], stages.size_px) for pair in pairs])
+        pairs = _fill_canvas(pairs, stages.size_px)
     return pairs.clamp(0, WINDOW_TOP_ATTENUATION) if stages.windowed else pairs
 
 
-def _fill_canvas(pair: Tensor, size_px: int) -> Tensor:
-    """A field of view somewhere between the body's own extent and the whole canvas."""
-    side = pair.shape[-1]
-    reach = (
-        int(((pair[0, 1] > BODY_ATTENUATION).nonzero() - side / 2).abs().max()) if pair.max() > BODY_ATTENUATION else 1
-    )
-    margin = int(torch.randint(side // 2 - reach + 1, ()))
-    field = pair[..., margin : side - margin, margin : side - margin]
-    return F.interpolate(field, (size_px, size_px), mode="bicubic", antialias=True)
+def _fill_canvas(pairs: Tensor, size_px: int) -> Tensor:
+    """Each with a field of view somewhere between the body's own extent and the whole canvas."""
+    side = pairs.shape[-1]
+    from_centre = (torch.arange(side, device=pairs.device) - side // 2).abs()
+    reaches = ((pairs[:, 1] > BODY_ATTENUATION) * from_centre.maximum(from_centre[:, None])).amax((1, 2)).clamp(min=1)
+    margins = (int(torch.randint(side // 2 - reach + 1, ())) for reach in reaches.tolist())
+    fields = (pair[None, :, at : side - at, at : side - at] for pair, at in zip(pairs, margins, strict=True))
+    return torch.cat([F.interpolate(field, (size_px, size_px), mode="bicubic", antialias=True) for field in fields])
 
 
 def augmented(pairs: Tensor, crop_px: int) -> Tensor:
     """Each pair mirrored or not, and cropped or else moved a little: real fields of view are not exactly centred."""
-    pairs = torch.where(Draws(pairs).chance(0.5), pairs.flip(-1), pairs)
+    draw, side = Draws(pairs), pairs.shape[-1]
+    pairs = torch.where(draw.chance(0.5), pairs.flip(-1), pairs)
     if crop_px:
-        return _cropped(pairs, crop_px)
-    return torch.stack([shifted(pair, *torch.randint(-_JITTER_PX, _JITTER_PX + 1, (2,)).tolist()) for pair in pairs])
+        top, left = ((at - crop_px // 2).clamp(0, side - crop_px) for at in draw.place(pairs[:, 1:2] > BODY_ATTENUATION))
+        return _squares(pairs, top, left, crop_px)
+    top, left = (draw.uniform((0, 2 * _JITTER_PX)).round().long() for _ in range(2))
+    return _squares(F.pad(pairs, [_JITTER_PX] * 4), top, left, side)
 
 
 def shifted(images: Tensor, down_px: int, across_px: int) -> Tensor:
     return F.pad(images, (across_px, -across_px, down_px, -down_px))
 
 
-def _cropped(pairs: Tensor, side_px: int) -> Tensor:
-    """A square of each pair around some point of the body."""
-    centres = Draws(pairs).place(pairs[:, 1:] > BODY_ATTENUATION)
-    tops, lefts = ((at.flatten() - side_px // 2).clamp(0, pairs.shape[-1] - side_px).tolist() for at in centres)
-    return torch.stack(
-        [
-            pair[:, top : top + side_px, left : left + side_px]
-            for pair, top, left in zip(pairs, tops, lefts, strict=True)
-        ]
-    )
+def _squares(pairs: Tensor, top: Tensor, left: Tensor, side_px: int) -> Tensor:
+    """Gathered, as slicing would make a GPU hand its corners to the processor first."""
+    along = torch.arange(side_px, device=pairs.device)
+    return pairs.take_along_dim(top + along[:, None], 2).take_along_dim(left + along, 3)
 
 
 class PairPool:
@@ -72,17 +68,17 @@ class PairPool:
     The pool starts small, grows as training goes, and then replaces its oldest pairs.
     """
 
-    def __init__(self, make: MakePairs, config: Data) -> None:
+    def __init__(self, make: MakePairs, config: Data, device: torch.device) -> None:
         self._make, self._config = make, config
+        self._at_once = _CUDA_SIMULATION_BATCH if device.type == "cuda" else SIMULATION_BATCH
         self._pairs: list[Tensor] = []
         self._owed = float(config.first_pairs)
 
     def draw(self, count: int) -> Tensor:
         self._owed += count / self._config.reuse
-        at_once = max(SIMULATION_BATCH, count)  # a GPU that trains on large batches is idle on small ones
         while self._owed > 0:
-            self._pairs += self._make(at_once).half()
-            self._owed -= at_once
+            self._pairs += self._make(self._at_once).half()
+            self._owed -= self._at_once
         del self._pairs[: -self._config.pool_pairs]
         # Favouring the new evens out how often each pair is seen while the pool grows.
         places = (torch.rand(count).sqrt() * len(self._pairs)).long().clamp(max=len(self._pairs) - 1)

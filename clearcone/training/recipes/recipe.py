@@ -43,7 +43,7 @@ class Recipe(ABC):
         self.config, self.device = config, device
         self.cache = cache
         self._shading = place(shading.load_network(), device) if shading else None
-        self._pool = PairPool(lambda count: self._make_pairs(cache.train, count), config.data)
+        self._pool = PairPool(lambda count: self._make_pairs(cache.train, count), config.data, device)
         self._validation_pairs: list[Tensor] = []
         self.critic = self.make_critic()
 

@@ -58,10 +58,10 @@ class StyleNetRecipe(Recipe):
         if not makers:
             raise InputError("StyleNet needs CBCT in some centre's folder, or data.simulate=true.")
         self._cbct_sources: dict[str, MakePairs] = {
-            name: PairPool(make, config.data).draw for name, make in makers.items()
+            name: PairPool(make, config.data, device).draw for name, make in makers.items()
         }
         self._ct_sources: dict[str, MakePairs] = {
-            name: PairPool(partial(self._matched, split), config.data).draw
+            name: PairPool(partial(self._matched, split), config.data, device).draw
             if config.style.matched_anatomy
             else partial(self._clean, split)
             for name, split in cache.ct_centres.items()
@@ -118,8 +118,8 @@ class StyleNetRecipe(Recipe):
             (self._cbct_sources, torch.ones(len(self._cbct_sources))),
             (self._ct_sources, self._ct_odds),
         ):
-            centres, draws = torch.multinomial(odds, self.config.schedule.batch, True), list(sources.values())
-            batch += [torch.cat([self._with_enough_tissue(draws[centre]) for centre in centres.tolist()]), centres]
+            centres = torch.multinomial(odds, self.config.schedule.batch, True).sort().values
+            batch += [self._with_enough_tissue(list(sources.values()), centres), centres.to(self.device)]
         return (*batch, *(super().draw_batch() if self.config.style.paired and self.config.data.simulate else ()))
 
     def _paired_terms(self, network: StyleTranslator, source: Tensor, ct: Tensor) -> dict[str, Tensor]:
@@ -155,13 +155,16 @@ class StyleNetRecipe(Recipe):
         codes = side.codes if style.prototypes else side.codes.detach()
         return distance(codes, side.prototypes) + distance(codes.detach(), side.parts.prototypes[:1])
 
-    def _with_enough_tissue(self, draw: MakePairs) -> Tensor:
-        crop_px, least = self.config.data.crop_px, self.config.style.least_tissue_share
-        for _ in range(_MOST_REDRAWS):
-            image = augmented(draw(1), crop_px)[:, :1]
-            if (image > TISSUE_FROM_ATTENUATION).float().mean() >= least:
-                return image
-        raise InputError(f"A centre has no slices with {least:.0%} tissue.")
+    def _with_enough_tissue(self, sources: Sequence[MakePairs], centres: Tensor, redraws: int = 0) -> Tensor:
+        """A slice from each of the `centres`, which are in order."""
+        counts, least = centres.bincount().tolist(), self.config.style.least_tissue_share
+        pairs = torch.cat([draw(count) for draw, count in zip(sources, counts, strict=False) if count])
+        images = augmented(pairs, self.config.data.crop_px)[:, :1].contiguous()
+        if (lacking := ((images > TISSUE_FROM_ATTENUATION).float().mean((1, 2, 3)) < least).cpu()).any():
+            if redraws == _MOST_REDRAWS:
+                raise InputError(f"A centre has no slices with {least:.0%} tissue.")
+            images[lacking] = self._with_enough_tissue(sources, centres[lacking], redraws + 1)
+        return images
 
     def _clean(self, split: Split, count: int) -> Tensor:
         return on_model_grid(split.draw(count, self.device).repeat(1, 2, 1, 1), self.config.stages)
