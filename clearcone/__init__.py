@@ -19,6 +19,7 @@ _NAMES_BY_MODULE = {
     "node.listen": ("listen",),
     "node.remove": ("remove",),
     "node.sending": ("Delivery", "send"),
+    "operations.adapt": ("Adaptation", "adapt"),
     "operations.commission": ("commission",),
     "operations.compare": ("Comparison", "compare"),
     "operations.demo": ("demo",),
@@ -59,6 +60,8 @@ if TYPE_CHECKING:
     from clearcone.node.remove import remove as remove
     from clearcone.node.sending import Delivery as Delivery
     from clearcone.node.sending import send as send
+    from clearcone.operations.adapt import Adaptation as Adaptation
+    from clearcone.operations.adapt import adapt as adapt
     from clearcone.operations.commission import commission as commission
     from clearcone.operations.compare import Comparison as Comparison
     from clearcone.operations.compare import compare as compare

@@ -9,6 +9,7 @@ from typing import Any
 import typer
 
 from clearcone.cli import (
+    adapt,
     add_centre,
     commission,
     compare,
@@ -44,7 +45,7 @@ for command in (
     dose.dose,
     *(listen.listen, send.send, remove.remove),
     *(serve.serve, commission.commission, evaluate.evaluate),
-    *(prepare.prepare, train.train, add_centre.add_centre),
+    *(adapt.adapt, prepare.prepare, train.train, add_centre.add_centre),
 ):
     app.command()(ungrouped(command))
 

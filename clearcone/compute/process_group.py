@@ -32,6 +32,9 @@ class ProcessGroup:
             for tensor, total in zip(tensors, flat.split([tensor.numel() for tensor in tensors]), strict=True):
                 tensor.copy_(total.view(tensor.shape) / self.size)
 
+    def wait_for_all(self) -> None:
+        self.agree(0)
+
     def agree(self, value: float) -> float:
         """The processes' mean of a value, such as the time, on which all must act alike."""
         shared = torch.tensor([value], dtype=torch.float64, device=self.device if self.size > 1 else "cpu")
@@ -48,6 +51,9 @@ def join_process_group(device_name: str) -> Iterator[ProcessGroup]:
     if device.type == "cuda":
         device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
         torch.cuda.set_device(device)
+    if dist.is_initialized():  # work of several stages joins once around them all
+        yield ProcessGroup(device, dist.get_rank(), dist.get_world_size())
+        return
     dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
     try:
         yield ProcessGroup(device, dist.get_rank(), dist.get_world_size())

@@ -71,7 +71,8 @@ class SliceCache:
     modality: str
     train: Split
     validation: Split
-    ct_centres: dict[str, Split]  # of the training patients
+    cbct: Split  # of the training patients, as the centres are
+    ct_centres: dict[str, Split]
     cbct_centres: dict[str, Split]
     pairs: dict[str, Split]  # under TRAIN and VALIDATION
 
@@ -96,7 +97,8 @@ class SliceCache:
         sides = (TRAIN, VALIDATION)
         train, validation = (split(name, is_cbct=False) for name in sides)
         pairs = {name: Split(folder, [one for one in scans if one.pair_file and one.split == name]) for name in sides}
-        return cls(index["modality"], train, validation, centres(is_cbct=False), centres(is_cbct=True), pairs)
+        cbct = split(TRAIN, is_cbct=True)
+        return cls(index["modality"], train, validation, cbct, centres(is_cbct=False), centres(is_cbct=True), pairs)
 
 
 def write_index(folder: Path, modality: str, scans: Sequence[CachedScan]) -> None:

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from clearcone import __version__
 from clearcone.compute.process_group import ProcessGroup
 from clearcone.training.cache import SliceCache
+from clearcone.training.config import Data
 from clearcone.training.state import TrainingState
 from clearcone.translators.bundles import CARD, TRAINING, Bundle
 
@@ -77,7 +78,7 @@ def describe(name: str, state: TrainingState, provenance: Provenance) -> tuple[d
         hardware=f"{processes.size} {processes.device.type.upper()} process(es)",
         start=f"the weights of `{start.folder.name}`" if start else "random weights",
         command=f"    {provenance.command}\n\n" if provenance.command else "",
-        figures=_figures(record.history, simulated=config.data.simulate),
+        figures=_figures(record.history, config.data),
     )
     documents = {
         CARD: card.encode(),
@@ -85,7 +86,7 @@ def describe(name: str, state: TrainingState, provenance: Provenance) -> tuple[d
         "docs/history.json": json.dumps(record.history, indent=2).encode(),
         "docs/curves.png": _curves(record.history),
     }
-    metadata = _metadata(name, description, modality, record.step, is_field=config.recipe == "shading")
+    metadata = _metadata(name, description, modality, record.step, is_field=config.is_shading)
     return metadata | {PROCESSOR_SECONDS: all_seconds}, documents
 
 
@@ -126,11 +127,12 @@ def _metadata(name: str, description: str, modality: str, steps: int, *, is_fiel
     }
 
 
-def _figures(history: list[dict[str, float]], *, simulated: bool) -> str:
+def _figures(history: list[dict[str, float]], data: Data) -> str:
     last = history[-1]
     if "validation_mae_hu" not in last:
         return "No patient was held out, so nothing was measured."
-    kind = "simulated CBCT of the held-out patients" if simulated else "the held-out patients' own scans as input"
+    kind = "simulated CBCT of the held-out patients" if data.simulate else "the held-out patients' own scans as input"
+    kind = "real CBCT of the held-out patients" if data.real_share else kind
     return (
         f"Mean absolute error in the body, on {kind}: {last['validation_input_mae_hu']:.1f} HU going in, "
         f"and {last['validation_mae_hu']:.1f} HU coming out."

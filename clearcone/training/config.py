@@ -37,6 +37,7 @@ class Data(Checked):
     simulate: bool = True  # false guides the model by the CT itself, as the FGDM paper does
     vary_anatomy: bool = False  # without `simulate`: still resize the CT, and give it lesions and gas
     guide_noise_hu: Range = (0.0, 0.0)  # that FGDM's guide gets, or every edge in a scan's noise is drawn as anatomy
+    real_share: float = Field(default=0.0, ge=0, lt=1)  # of each batch, that is a real CBCT with its registered CT
     crop_px: int = 0  # 0 trains on whole slices
     pool_pairs: int = 4096
     first_pairs: int = 192
@@ -90,6 +91,7 @@ class StyleObjective(Checked):
         False  # draw, pose and cut the CT as for simulated CBCT, or the critics judge by the outline
     )
     least_tissue_share: float = 0.15
+    simulated_sources: bool = True  # false leaves only the cache's own CBCT as unpaired sources
     simulated_centres: dict[str, dict[str, Any]] = Field(default_factory=_simulated_centres)  # changes to the scanner
 
 
@@ -103,6 +105,10 @@ class TrainingConfig(Checked):
     objective: Objective = Objective()
     style: StyleObjective = StyleObjective()
     simulation: SimulationConfig = SimulationConfig()
+
+    @property
+    def is_shading(self) -> bool:
+        return self.network == "ShadingNet"
 
 
 def preset_names() -> list[str]:

@@ -1,4 +1,7 @@
-"""Training pairs: channel 0 is what the model is given, and channel 1 the CT that it should return."""
+"""Training pairs: channel 0 is what the model is given, and channel 1 the CT that it should return.
+
+A real pair has a third channel, which is 1 where its CT can be trusted.
+"""
 
 from collections.abc import Callable
 
@@ -24,6 +27,11 @@ def simulated_pairs(ct: Tensor, config: SimulationConfig) -> Tensor:
     return torch.cat(simulate_cbct(vary_anatomy(ct, config.anatomy), config.scanner), 1)
 
 
+def with_trust(pairs: Tensor) -> Tensor:
+    """A simulated pair's CT holds everywhere."""
+    return F.pad(pairs, (0, 0, 0, 0, 0, 3 - pairs.shape[1]), value=1.0)
+
+
 def on_model_grid(pairs: Tensor, stages: Stages) -> Tensor:
     """Resize and window as the pipeline will for this model."""
     if stages.size_px:
@@ -46,7 +54,9 @@ def augmented(pairs: Tensor, crop_px: int) -> Tensor:
     draw, side = Draws(pairs), pairs.shape[-1]
     pairs = torch.where(draw.chance(0.5), pairs.flip(-1), pairs)
     if crop_px:
-        top, left = ((at - crop_px // 2).clamp(0, side - crop_px) for at in draw.place(pairs[:, 1:2] > BODY_ATTENUATION))
+        top, left = (
+            (at - crop_px // 2).clamp(0, side - crop_px) for at in draw.place(pairs[:, 1:2] > BODY_ATTENUATION)
+        )
         return _squares(pairs, top, left, crop_px)
     top, left = (draw.uniform((0, 2 * _JITTER_PX)).round().long() for _ in range(2))
     return _squares(F.pad(pairs, [_JITTER_PX] * 4), top, left, side)

@@ -5,20 +5,18 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from clearcone.errors import Code, InputError
 from clearcone.files import atomic, check_is_new
 from clearcone.progress import Progress, silent
+from clearcone.records.scan import Scan
 from clearcone.synthesis.calibration import UNCALIBRATED_FROM_HU, shading_change_hu
 from clearcone.training.cache import (
-    STEPS_PER_ATTENUATION,
     TRAIN,
     VALIDATION,
     CachedScan,
     write_index,
 )
-from clearcone.training.slicing import centred_slices
+from clearcone.training.slicing import source_slices
 from clearcone.training.sources import Source
 
 VALIDATION_SHARE = 0.1
@@ -65,15 +63,15 @@ def _store(source: Source, modality: str, folder: Path, name: str) -> dict[str, 
     if source.is_cbct and not source.centre:
         raise InputError("It is a CBCT, and models learn from CT alone.")
     scan = source.scan.read()
-    found = centred_slices(source, scan, modality)
-    if modality == "ct" and not source.is_cbct and shading_change_hu(scan) > UNCALIBRATED_FROM_HU:
+    found = source_slices(source, scan, modality)
+    if modality == "ct" and not source.is_cbct:
+        check_is_calibrated(scan)
+    return found.store(folder, name)
+
+
+def check_is_calibrated(ct: Scan) -> None:
+    if shading_change_hu(ct) > UNCALIBRATED_FROM_HU:
         raise InputError(f"It looks like a CBCT: shading correction would move it by over {UNCALIBRATED_FROM_HU} HU.")
-    entry: dict[str, Any] = {"slices": len(found.slices), "geometry": found.geometry}
-    for key, file, values in (("file", f"{name}.npy", found.slices), ("pair_file", f"{name}-pair.npy", found.pair)):
-        if values is not None:
-            np.save(folder / file, (values * STEPS_PER_ATTENUATION).round().clamp(max=2**15 - 1).short().numpy())
-            entry[key] = file
-    return entry
 
 
 def _split_patients(sources: Sequence[Source]) -> dict[str, str]:

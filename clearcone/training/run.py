@@ -20,11 +20,17 @@ from clearcone.training.recipes.fgdm import FGDMRecipe
 from clearcone.training.recipes.recipe import Recipe
 from clearcone.training.recipes.shading import ShadingRecipe
 from clearcone.training.recipes.stylenet import StyleNetRecipe
+from clearcone.training.recipes.unpaired_shading import UnpairedShadingRecipe
 from clearcone.training.state import TrainingState
 from clearcone.translators.bundles import Bundle, build_network, write_bundle
 from clearcone.translators.translator import Translator
 
-_RECIPES: dict[str, type[Recipe]] = {"shading": ShadingRecipe, "fgdm": FGDMRecipe, "stylenet": StyleNetRecipe}
+_RECIPES: dict[str, type[Recipe]] = {
+    "shading": ShadingRecipe,
+    "unpaired-shading": UnpairedShadingRecipe,
+    "fgdm": FGDMRecipe,
+    "stylenet": StyleNetRecipe,
+}
 
 
 def checkpoint_of(output: Path) -> Path:
@@ -59,7 +65,7 @@ def train(
         )
     if config.recipe not in _RECIPES:
         raise InputError(f"Unknown recipe {config.recipe!r}. Choose from: {', '.join(_RECIPES)}.")
-    front = Bundle.find(shading) if config.stages.shading and config.recipe != "shading" else None
+    front = Bundle.find(shading) if config.stages.shading and not config.is_shading else None
     start = Bundle.find(init) if init else None
     config, schedule = _sized_like(config, start, checkpoint), config.schedule
     with join_process_group(device) as processes:

@@ -13,6 +13,7 @@ from clearcone.synthesis.model import Model
 from clearcone.synthesis.stack import Stack, mean
 from clearcone.units import AIR_HU, HU_PER_ATTENUATION
 
+BOLUS_ERROR = "Error in a 10 mm bolus, worst"
 _SLABS = 4
 _THICKNESS_MM, _WIDTH_MM = 10.0, 80.0
 _GAPS_MM = (0.0, 4.0)
@@ -45,7 +46,7 @@ class Bolus(Check):
         thicknesses_mm = [scene.thickness_mm(settings) for scene in self._scenes]
         error_mm = max(abs(thickness - _THICKNESS_MM) for thickness in thicknesses_mm)
         spread = f"counts as {min(thicknesses_mm):.1f} to {max(thicknesses_mm):.1f} mm of water"
-        return [Measure("Error in a 10 mm bolus, worst", error_mm, "mm", at_most=_MOST_ERROR_MM, worst_case=spread)]
+        return [Measure(BOLUS_ERROR, error_mm, "mm", at_most=_MOST_ERROR_MM, worst_case=spread)]
 
     def pictures(self, settings: Settings) -> list[Picture]:
         scene = max(self._scenes, key=lambda scene: abs(scene.thickness_mm(settings) - _THICKNESS_MM))

@@ -1,5 +1,6 @@
 """Finds the scans in a physicist's folder, and for a CBCT the registered CT and mask beside it."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -76,10 +77,15 @@ def find_cases(folder: Path) -> list[Case]:
 
 
 def _planning_ct_of(cbct: FoundScan, scans: list[FoundScan]) -> FoundScan | None:
-    """The same patient's last fan-beam CT before it, or else the first after it."""
     if cbct.kind is Kind.CT or not cbct.header.patient_id:
         return None
-    own = [one for one in scans if one.kind is Kind.CT and one.header.patient_id == cbct.header.patient_id]
+    return ct_before(
+        cbct, [one for one in scans if one.kind is Kind.CT and one.header.patient_id == cbct.header.patient_id]
+    )
+
+
+def ct_before(cbct: FoundScan, own: Sequence[FoundScan]) -> FoundScan | None:
+    """Of the patient's own CTs, the last one before the CBCT, or else the first after it."""
 
     def remoteness(ct: FoundScan) -> tuple[bool, timedelta]:
         age = (cbct.header.acquired or datetime.max) - (ct.header.acquired or datetime.min)

@@ -16,6 +16,7 @@ from clearcone.synthesis.model import Model
 from clearcone.synthesis.stack import Hu, Stack, mean
 from clearcone.units import AIR_HU
 
+WORST_KIND, HIGHEST_KIND = "contrast kept, worst kind", "contrast kept, highest kind"
 _SLABS = 6
 _CLEARANCE_MM = 30.0
 _CORE_SHARE = 0.7  # of the diameter: the rim is partial volume
@@ -77,10 +78,10 @@ class KeptContrast(Check):
         measures = []
         for family in dict.fromkeys(kind.family for kind in KINDS if kind in kept):
             percent, kind_name = min(_means(kept, family))
-            name = f"{family}: contrast kept, worst kind"
+            name = f"{family}: {WORST_KIND}"
             measures.append(Measure(name, percent, "%", at_least=LEAST_KEPT_PERCENT, worst_case=kind_name))
             percent, kind_name = max(_means(beyond_gain, family))
-            name = f"{family}: contrast kept, highest kind"
+            name = f"{family}: {HIGHEST_KIND}"
             measures.append(Measure(name, percent, "%", at_most=_MOST_KEPT_PERCENT, worst_case=kind_name))
         worst = min(kept, key=lambda kind: min(kept[kind]))
         where = f"{worst.family.lower()}, {worst}, of {sum(map(len, kept.values()))} inserts"

@@ -15,12 +15,13 @@ from clearcone.quality.commissioning.contrast import KeptContrast
 from clearcone.quality.commissioning.phantom_qa import PhantomQa
 from clearcone.quality.commissioning.roles import Role
 from clearcone.quality.commissioning.texture import Spectrum, Texture, ct_spectrum
-from clearcone.quality.commissioning.whole_scan import WholeScan
+from clearcone.quality.commissioning.whole_scan import Reference, WholeScan
 from clearcone.quality.measure import Measure
 from clearcone.records.header import Header
 from clearcone.records.pictures import Picture
 from clearcone.settings import Settings
 from clearcone.synthesis.model import Model
+from clearcone.synthesis.stack import Stack
 
 _SLIDER_RANGE: list[dict[str, Any]] = [
     *({"eta": eta} for eta in (1, 25, 100)),
@@ -125,7 +126,11 @@ def _checks(case: Case, model: Model, ct_spectra: list[Spectrum], notes: list[st
     elif case.role is Role.PHANTOM:
         yield CatPhan(stack, model)
     else:
-        yield WholeScan(stack, reference, model)
-        yield KeptContrast(stack, model)
-        yield Bolus(stack, model)
-        yield Texture(stack, ct_spectra, model)
+        yield from cbct_checks(stack, reference, model, ct_spectra)
+
+
+def cbct_checks(cbct: Stack, reference: Reference | None, model: Model, ct_spectra: list[Spectrum]) -> Iterator[Check]:
+    yield WholeScan(cbct, reference, model)
+    yield KeptContrast(cbct, model)
+    yield Bolus(cbct, model)
+    yield Texture(cbct, ct_spectra, model)

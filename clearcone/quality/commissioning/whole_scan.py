@@ -15,6 +15,7 @@ from clearcone.synthesis.stack import Hu, Stack, mean
 
 SOFT_TISSUE_HU = (-200, 200)
 _LOST_BELOW_HU = -400
+ERROR, LOST_TISSUE = "Error against the CT", f"Soft tissue under {_LOST_BELOW_HU} HU, worst slice"
 _GAS_IN_CBCT_BELOW_HU = -600
 _DENSE_BONE_FROM_HU = 600
 _FEWEST_VOXELS = 500
@@ -89,8 +90,11 @@ class WholeScan(Check):
 
     def _lost_tissue(self, result: Hu) -> list[Measure]:
         lost = self._lost_percent(result)
-        name = f"Soft tissue under {_LOST_BELOW_HU} HU, worst slice"
-        return [Measure(name, float(lost.max()), "%", at_most=_MOST_LOST_PERCENT, worst_case=f"slice {lost.argmax()}")]
+        return [
+            Measure(
+                LOST_TISSUE, float(lost.max()), "%", at_most=_MOST_LOST_PERCENT, worst_case=f"slice {lost.argmax()}"
+            )
+        ]
 
     def _errors(self, result: Hu) -> list[Measure]:
         if not self._reference:
@@ -101,7 +105,7 @@ class WholeScan(Check):
         worst = (
             f"{by_slice.max():.0f} HU in slice {by_slice.argmax()}; the CBCT has {mean(np.abs(cbct - ct)[mask]):.0f} HU"
         )
-        measures = [Measure("Error against the CT", error_hu, "HU", worst_case=worst)]
+        measures = [Measure(ERROR, error_hu, "HU", worst_case=worst)]
         if self._shading_error_hu is not None:
             measures.append(
                 Measure("Error, less that of shading alone", error_hu - self._shading_error_hu, "HU", at_most=0)

@@ -50,17 +50,17 @@ class FGDMRecipe(Recipe):
         return RectifiedCritic(4) if objective.critic == "rectified" else PatchDiscriminator(2)
 
     def draw_batch(self) -> tuple[Tensor, ...]:
-        source, ct = super().draw_batch()
+        source, ct, trusted = super().draw_batch()
         if not max(bounds_hu := self.config.data.guide_noise_hu):
-            return source, ct
+            return source, ct, trusted
         draw = Draws(source)
         noise = blur(torch.randn_like(source), draw.uniform(_GUIDE_GRAIN_PX))
         strength = draw.sometimes(_NOISY_GUIDE_SHARE, bounds_hu) / HU_PER_ATTENUATION
-        return source + strength * matter(source) * noise / noise.std((2, 3), keepdim=True), ct
+        return source + strength * matter(source) * noise / noise.std((2, 3), keepdim=True), ct, trusted
 
     def losses(self, network: nn.Module, batch: Sequence[Tensor]) -> Losses:
         assert isinstance(network, FGDM)
-        objective, (source, ct) = self.config.objective, batch
+        objective, (source, ct, trusted) = self.config.objective, batch
         drawn = self._draw(ct)
         twins = Twins.draw(source, ct, objective.twin_share, self.config.simulation.anatomy)
         sources = torch.cat([source, source[: len(twins)] + twins.change])
@@ -74,7 +74,7 @@ class FGDMRecipe(Recipe):
             anatomy, twin_anatomy = network.guided_by(sources, eta, start)(noisy, step).split([len(ct), len(twins)])
             estimate = anatomy
 
-        error = anatomy - ct
+        error = (anatomy - ct) * trusted
         if self.config.stages.kept_low_band:
             error = without_low_band(error, drawn.start.clamp(min=DEFAULTS.steps))
         terms = error_terms(error, source, ct, objective)

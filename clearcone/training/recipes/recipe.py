@@ -9,9 +9,10 @@ import torch
 from torch import Tensor, nn
 
 from clearcone.compute.device import mixed_precision, place
+from clearcone.errors import InputError
 from clearcone.settings import DEFAULTS
 from clearcone.simulation.anatomy import vary_anatomy
-from clearcone.training.cache import SliceCache, Split
+from clearcone.training.cache import TRAIN, VALIDATION, SliceCache, Split
 from clearcone.training.config import TrainingConfig
 from clearcone.training.pairs import (
     BODY_ATTENUATION,
@@ -20,6 +21,7 @@ from clearcone.training.pairs import (
     augmented,
     on_model_grid,
     simulated_pairs,
+    with_trust,
 )
 from clearcone.translators.bundles import Bundle
 from clearcone.translators.shading import correct
@@ -44,6 +46,9 @@ class Recipe(ABC):
         self.cache = cache
         self._shading = place(shading.load_network(), device) if shading else None
         self._pool = PairPool(lambda count: self._make_pairs(cache.train, count), config.data, device)
+        self._real_pool = PairPool(lambda count: self._real_pairs(cache.pairs[TRAIN], count), config.data, device)
+        if config.data.real_share and not cache.pairs[TRAIN].slices:
+            raise InputError("data.real_share needs a cache with pairs. Prepare a SynthRAD tree with --centres.")
         self._validation_pairs: list[Tensor] = []
         self.critic = self.make_critic()
 
@@ -68,30 +73,35 @@ class Recipe(ABC):
         return keep_low_band(source, estimate, DEFAULTS.steps) if self.config.stages.kept_low_band else estimate
 
     def draw_batch(self) -> tuple[Tensor, ...]:
-        """The sources, and their CTs."""
-        count, data = self.config.schedule.batch, self.config.data
-        pairs = (
-            self._pool.draw(count) if data.simulate or data.vary_anatomy else self._make_pairs(self.cache.train, count)
-        )
-        return augmented(pairs, data.crop_px).chunk(2, 1)
+        """The sources, their CTs, and where those can be trusted."""
+        data, real = self.config.data, int(self.config.data.real_share * self.config.schedule.batch)
+        count = self.config.schedule.batch - real
+        is_pooled = data.simulate or data.vary_anatomy
+        pairs = with_trust(self._pool.draw(count) if is_pooled else self._make_pairs(self.cache.train, count))
+        if real:  # shuffled, as the first of a batch get the twins
+            pairs = torch.cat([pairs, self._real_pool.draw(real)])[torch.randperm(count + real)]
+        return augmented(pairs, data.crop_px).chunk(3, 1)
 
     @torch.no_grad()
     def validate(self, network: nn.Module) -> dict[str, float]:
         """Mean absolute error in the body, on the same pairs from held-out patients each time."""
-        if not self.cache.validation.slices:
+        is_real = bool(self.config.data.real_share)
+        split = self.cache.pairs[VALIDATION] if is_real else self.cache.validation
+        make = self._real_pairs if is_real else self._make_pairs
+        if not split.slices:
             return {}
         totals = torch.zeros(3, device=self.device)
         with torch.random.fork_rng([self.device] if self.device.type == "cuda" else []):
             torch.manual_seed(_VALIDATION_SEED)
             if not self._validation_pairs:
                 batches = range(0, self.config.schedule.validation_slices, SIMULATION_BATCH)
-                self._validation_pairs = [self._make_pairs(self.cache.validation, SIMULATION_BATCH) for _ in batches]
+                self._validation_pairs = [with_trust(make(split, SIMULATION_BATCH)) for _ in batches]
                 torch.manual_seed(_VALIDATION_SEED)
             for pairs in self._validation_pairs:
-                source, ct = pairs.chunk(2, 1)
+                source, ct, trusted = pairs.chunk(3, 1)
                 with mixed_precision(self.device):
                     result = self.result(network, source)
-                body = ct > BODY_ATTENUATION
+                body = ct * trusted > BODY_ATTENUATION
                 totals += torch.stack([(source - ct).abs()[body].sum(), (result - ct).abs()[body].sum(), body.sum()])
         before, after = (totals[:2] / totals[2] * HU_PER_ATTENUATION).tolist()
         return {"validation_input_mae_hu": before, "validation_mae_hu": after}
@@ -103,6 +113,9 @@ class Recipe(ABC):
             with mixed_precision(self.device):
                 pairs[:, :1], _ = correct(pairs[:, :1], self._shading(pairs[:, :1]))
         return on_model_grid(pairs, self.config.stages)
+
+    def _real_pairs(self, split: Split, count: int) -> Tensor:
+        return self.as_the_model_sees(split.draw_pairs(count, self.device))
 
     def _make_pairs(self, split: Split, count: int) -> Tensor:
         ct = split.draw(count, self.device)

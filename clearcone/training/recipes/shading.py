@@ -1,4 +1,4 @@
-"""The shading network learns to undo the simulator's slow errors, and nothing else."""
+"""The shading network learns to undo a CBCT's slow errors, and nothing else."""
 
 from collections.abc import Sequence
 
@@ -20,22 +20,38 @@ class ShadingRecipe(Recipe):
         return correct(source, network(source))[0].clamp(min=0)
 
     def losses(self, network: nn.Module, batch: Sequence[Tensor]) -> Losses:
-        objective, anatomy = self.config.objective, self.config.simulation.anatomy
-        cbct, ct = batch
-        twins = Twins.draw(cbct, ct, objective.twin_share, anatomy)
+        cbct, ct, trusted = batch
+        result, terms = self._beside_twins(network, cbct, ct)
+        return Losses(self._errors(result, cbct, ct, trusted) | terms)
+
+    def _errors(self, result: Tensor, cbct: Tensor, ct: Tensor, trusted: Tensor) -> dict[str, Tensor]:
+        objective = self.config.objective
+        error, cbct, ct = map(in_cells, ((result - ct) * trusted * _measured(cbct, ct), cbct, ct))
+        return error_terms(error, cbct, ct, objective) | {"bone_sum": objective.bone_sum * bone_sum_error(error, ct)}
+
+    def _beside_twins(self, network: nn.Module, cbct: Tensor, anatomy: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
+        """The corrected slices, and the terms of their twins, whose inserts are placed by `anatomy`."""
+        objective = self.config.objective
+        twins = Twins.draw(cbct, anatomy, objective.twin_share, self.config.simulation.anatomy)
         down, across = torch.randint(-_TWIN_SHIFT_PX, _TWIN_SHIFT_PX + 1, (2,)).tolist()
         sources = torch.cat([cbct, shifted(cbct[: len(twins)] + twins.change, down, across).clamp(min=0)])
         corrected, gain = correct(sources, network(sources))
         result, twin_result = corrected.split([len(cbct), len(twins)])
-        measured = (cbct > 0) | (ct > 0)  # the pipeline leaves the rest as air, whatever the field says there
-        error, cbct, ct = (F.avg_pool2d(image, _ERROR_CELL_PX) for image in ((result - ct) * measured, cbct, ct))
-        terms = error_terms(error, cbct, ct, objective)
-        terms["bone_sum"] = objective.bone_sum * bone_sum_error(error, ct)
-        if twins:
-            difference = shifted(twin_result - shifted(result[: len(twins)], down, across), -down, -across)
-            unexpected = (difference - gain[: len(twins)].detach() * twins.change) * measured[: len(twins)]
-            terms["inserts"] = objective.inserts * twins.contrast_error(difference, objective).mean()
-            terms["steadiness"] = (
-                objective.steadiness * unexpected.abs().sum() / measured[: len(twins)].sum().clamp(min=1)
-            )
-        return Losses(terms)
+        if not twins:
+            return result, {}
+        measured = _measured(cbct, anatomy)[: len(twins)]
+        difference = shifted(twin_result - shifted(result[: len(twins)], down, across), -down, -across)
+        unexpected = (difference - gain[: len(twins)].detach() * twins.change) * measured
+        return result, {
+            "inserts": objective.inserts * twins.contrast_error(difference, objective).mean(),
+            "steadiness": objective.steadiness * unexpected.abs().sum() / measured.sum().clamp(min=1),
+        }
+
+
+def in_cells(images: Tensor) -> Tensor:
+    return F.avg_pool2d(images, _ERROR_CELL_PX)
+
+
+def _measured(cbct: Tensor, ct: Tensor) -> Tensor:
+    """The pipeline leaves the rest as air, whatever the field says there."""
+    return (cbct > 0) | (ct > 0)

@@ -52,9 +52,11 @@ class StyleNetRecipe(Recipe):
         super().__init__(config, cache, device, shading)
         if not cache.ct_centres:
             raise InputError("StyleNet needs a folder of CT for each centre. Prepare them with --centres.")
-        scanners = config.style.simulated_centres if config.data.simulate else {}
+        scanners = config.style.simulated_centres if config.data.simulate and config.style.simulated_sources else {}
         makers = {name: partial(self._simulated, changes) for name, changes in scanners.items()}
         makers |= {name: partial(self._scanned, split) for name, split in cache.cbct_centres.items()}
+        if config.data.real_share:
+            raise InputError("StyleNet learns from real scans without pairs. Set data.real_share=0.")
         if not makers:
             raise InputError("StyleNet needs CBCT in some centre's folder, or data.simulate=true.")
         self._cbct_sources: dict[str, MakePairs] = {
@@ -109,7 +111,7 @@ class StyleNetRecipe(Recipe):
                 returned = F.l1_loss(network.decoder(again, source.codes), source.images)
                 terms[-1]["cycle"] = style.cycle * (F.l1_loss(again.code, source.content.code) + returned)
         unpaired = {name: terms[0][name] + terms[1][name] for name in terms[0]}
-        return Losses(unpaired | (self._paired_terms(network, *batch[4:]) if batch[4:] else {}), critic[0] + critic[1])
+        return Losses(unpaired | (self._paired_terms(network, *batch[4:6]) if batch[4:] else {}), critic[0] + critic[1])
 
     def draw_batch(self) -> tuple[Tensor, ...]:
         """CBCT slices and their centres, then unrelated CT slices and theirs, then any simulated pairs."""

@@ -1,0 +1,1 @@
+"""From an archive of past patients to a model for their scanner."""

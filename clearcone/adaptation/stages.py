@@ -1,0 +1,65 @@
+"""The two runs that adapt a model: first its shading, and then its translator behind that."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+from clearcone.config import updated
+from clearcone.errors import Code, InputError
+from clearcone.synthesis.model import Model
+from clearcone.training.config import TrainingConfig, load_config
+from clearcone.translators.fgdm.networks import SelectiveFGDM, SignedFGDM
+from clearcone.translators.stylenet.network import StyleNet
+
+SHADING_SHARE = 0.7  # of the time: most of a scanner's error is slow
+_UNENDING_STEPS = 10**9
+
+# An archive has few patients, and the simulator's are there only so that nothing is forgotten.
+_FEW_PATIENTS: dict[str, Any] = {
+    "schedule": {"warm_up_steps": 20, "average_steps": 60, "validations": 5, "validation_slices": 16},
+    "data": {"first_pairs": 32, "reuse": 16.0},
+}
+_PAIRED_SHADING: dict[str, Any] = {
+    "schedule": {"batch": 6, "learning_rate": 4e-4},
+    "data": {"real_share": 0.67},
+    "objective": {"twin_share": 0.34},
+}
+_PAIRED_TRANSLATOR: dict[str, Any] = {
+    "schedule": {"batch": 6, "learning_rate": 5e-5},
+    "data": {"real_share": 0.5, "crop_px": 96},
+}
+_UNPAIRED_SHADING: dict[str, Any] = {
+    "recipe": "unpaired-shading",
+    "schedule": {"batch": 3, "learning_rate": 2e-4, "critic_rate_ratio": 10.0, "adam_betas": [0.5, 0.99]},
+    "objective": {"adversarial": 0.05, "twin_share": 0.34},
+}
+_UNPAIRED_TRANSLATOR: dict[str, Any] = {
+    "schedule": {"batch": 3},
+    "data": {"crop_px": 96},
+    "style": {"simulated_sources": False},
+}
+
+
+@dataclass(frozen=True)
+class Stages:
+    paired: bool
+    shading: TrainingConfig
+    translator: TrainingConfig
+
+    @classmethod
+    def of(cls, model: Model, minutes: float, steps: int | None) -> Self:
+        """`steps` ends each run after so many, if its share of the minutes has not ended it before."""
+        if not isinstance(model.translator, SelectiveFGDM | SignedFGDM | StyleNet):
+            cause = f"{model.name} cannot be adapted. Start from fgdm, stylenet, or a model that was made from one."
+            raise InputError(cause, Code.BAD_SETTING)
+        if not minutes > 0:
+            raise InputError(f"minutes must be above 0, not {minutes:g}.", Code.BAD_SETTING)
+
+        def config(preset: str, changes: dict[str, Any], share: float) -> TrainingConfig:
+            limits = {"schedule": {"minutes": minutes * share, "steps": steps or _UNENDING_STEPS}}
+            return updated(updated(updated(load_config(preset), _FEW_PATIENTS), changes), limits)
+
+        if paired := not isinstance(model.translator, StyleNet):
+            runs = ("shading", _PAIRED_SHADING), ("fgdm", _PAIRED_TRANSLATOR)
+        else:
+            runs = ("shading", _UNPAIRED_SHADING), ("stylenet", _UNPAIRED_TRANSLATOR)
+        return cls(paired, config(*runs[0], SHADING_SHARE), config(*runs[1], 1 - SHADING_SHARE))
