@@ -29,7 +29,11 @@ USUAL_FAULTS = ScannerConfig(
     severity=(0.3, 0.6),
     small_field_chance=0,
     large_field_mm=(450, 450),
-    **dict.fromkeys(("calibrated_chance", "perfect_chance", "cone_end_chance", "metal_chance", "sparse_chance"), 0),
+    calibrated_chance=0,
+    perfect_chance=0,
+    cone_end_chance=0,
+    metal_chance=0,
+    sparse_chance=0,
 )
 
 

@@ -17,7 +17,7 @@ LAYERS = [
     ("registration", "simulation", "dosimetry"),
     ("synthesis",),
     ("quality", "training"),
-    ("course",),
+    ("course", "adaptation"),
     ("reports",),
     ("operations",),
     ("cli", "server", "node"),

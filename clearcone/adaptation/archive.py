@@ -17,7 +17,7 @@ from clearcone.records.header import Kind
 from clearcone.training.cache import VALIDATION
 
 MOST_CBCTS_OF_A_PATIENT = 3  # more fractions show the same anatomy again, and each costs a registration
-_RESULTS_FOLDER = "labels"  # where MONAI Label stores what its clients save
+RESULTS_FOLDER = "labels"  # where MONAI Label stores what its clients save
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ def find_patients(archive: Path) -> list[Patient]:
     """In an order that is arbitrary, and the same in every run."""
     by_patient = defaultdict(list)
     for scan in find_scans(archive):
-        if scan.kind not in (Kind.MR, Kind.SYNTHETIC_CT) and scan.path.parts[:1] != (_RESULTS_FOLDER,):
+        if scan.kind not in (Kind.MR, Kind.SYNTHETIC_CT) and scan.path.parts[:1] != (RESULTS_FOLDER,):
             by_patient[_whose(scan)].append(scan)
     patients = [patient for scans in by_patient.values() if (patient := _patient(scans)).cbcts or patient.cts]
     return sorted(patients, key=lambda patient: digest_of([*patient.cbcts, *patient.cts][0]))

@@ -123,7 +123,8 @@ def _pictures(cbct: Stack, results: Sequence[Hu], reference: Reference | None, r
         "Coronal": ((upright, row, columns), cbct.slice_mm / cbct.pixel_mm[1]),
         "Sagittal": ((upright, rows, column), cbct.slice_mm / cbct.pixel_mm[0]),
     }
-    return [
-        SliceRow(title, *({name: hu[plane] for name, hu in some.items()} for some in (volumes, errors)), aspect=aspect)
-        for title, (plane, aspect) in planes.items()
-    ]
+    pictures = []
+    for title, (plane, aspect) in planes.items():
+        slices, differences = ({name: hu[plane] for name, hu in some.items()} for some in (volumes, errors))
+        pictures.append(SliceRow(title, slices, differences, aspect))
+    return pictures

@@ -18,7 +18,7 @@ from clearcone.records.registration import Method, Registration
 from clearcone.registration.confinement import fade_length_mm
 from clearcone.registration.resampling import mapped, moved, on_grid_of
 from clearcone.settings import Settings
-from clearcone.synthesis.anchor import anchored
+from clearcone.synthesis.anchor import Anchor, anchored
 from clearcone.synthesis.fill import Origin, fill
 from clearcone.synthesis.findings import Finding, value_findings
 from clearcone.synthesis.registered_ct import RegisteredCt
@@ -55,7 +55,7 @@ class Today:
             *(Finding("values", note) for note in cbct.translation.scan.scale.notes),
             *value_findings(cbct, sct),
         ]
-        sct, anchor_findings = anchored(sct, ct, cbct.coverage.well_seen) if is_anchored else (sct, [])
+        sct, anchor_findings = anchored(sct, Anchor.to(ct, sct, cbct.coverage.well_seen)) if is_anchored else (sct, [])
         placement = replace(placement, transform=placement.transform or ct.registration.rigid)
         assert placement.transform
         to_cbct = placement.transform.GetInverse()

@@ -29,7 +29,7 @@ from clearcone.translators.bundles import CARD
 from clearcone.units import AIR_HU, HU_PER_ATTENUATION
 
 FORMAT_VERSION = 1
-PAGE = "report.html"
+PAGE, DEFAULT_MINUTES = "report.html", 20.0
 _SAMPLED_CT_SLICES = 64
 _GATHERED_AT, _TRAINED_AT = 0.15, 0.85
 
@@ -97,7 +97,7 @@ def adapt(
     output: Path | str,
     *,
     model: ModelChoice = DEFAULT_MODEL,
-    minutes: float = 20.0,
+    minutes: float = DEFAULT_MINUTES,
     steps: int | None = None,
     device: str = "auto",
     left_out: LeftOut = lambda scan, cause: None,

@@ -4,14 +4,21 @@ from clearcone.operations.inputs import Cbct, Pair, paired
 from clearcone.operations.options import PlanningOptions, RegistrationChoice, ScanOrImage
 from clearcone.progress import Progress, part_of
 from clearcone.records.scan import Derivation, Scan
-from clearcone.synthesis.anchor import anchored
+from clearcone.settings import DEFAULTS
+from clearcone.synthesis.anchor import Anchor, anchored
 from clearcone.synthesis.findings import Finding
 from clearcone.synthesis.stack import Stack
 
 
+def anchor_of(pair: Pair, progress: Progress) -> Anchor | None:
+    """It is fitted at the default settings and holds for all, so that a preview costs only its own slices."""
+    return Anchor.to(pair.ct, pair.cbct.sct(DEFAULTS, progress), pair.cbct.coverage.well_seen)
+
+
 def anchored_sct(pair: Pair, progress: Progress) -> tuple[Stack, str, list[Finding]]:
     """With its derivation."""
-    sct, findings = anchored(pair.cbct.sct(pair.settings, progress), pair.ct, pair.cbct.coverage.well_seen)
+    anchor = anchor_of(pair, part_of(progress, 0, 0.5))
+    sct, findings = anchored(pair.cbct.sct(pair.settings, part_of(progress, 0.5, 1)), anchor)
     description = pair.cbct.translation.derivation(pair.settings).description
     return sct, description if findings else f"{description}. Anchored to a planning CT's HU", findings
 

@@ -18,9 +18,7 @@ from clearcone.server.infer_tasks import ClearConeTask
 from clearcone.server.logs import keep_patients_out
 from clearcone.server.service import Service
 from clearcone.server.tasks import TASKS
-from clearcone.server.training_task import TrainingTask
-
-_TRAINED_KINDS = ("shading", "fgdm", "stylenet", "fgdm-paper")
+from clearcone.server.training_task import TrainingTask, training_tasks
 
 
 class ClearConeApp(MONAILabelApp):
@@ -42,7 +40,7 @@ class ClearConeApp(MONAILabelApp):
         super().__init__(app_dir, studies, conf, name="ClearCone", description=description, version=__version__)
 
     @property
-    def trainers(self) -> dict[str, TrainingTask]:
+    def trainers(self) -> dict[str, TrainingTask[Any]]:
         return self._trainers
 
     def init_remote_datastore(self) -> Archive:
@@ -51,10 +49,10 @@ class ClearConeApp(MONAILabelApp):
     def init_infers(self) -> dict[str, ClearConeTask]:
         return {name: ClearConeTask(self.service, name) for name in (*self.service.bundles(), *TASKS)}
 
-    def init_trainers(self) -> dict[str, TrainingTask]:
+    def init_trainers(self) -> dict[str, TrainingTask[Any]]:
         if isinstance(self.datastore(), Archive):
             return {}  # training reads a folder
-        return {kind: TrainingTask(self.service, kind, Path(self.studies)) for kind in _TRAINED_KINDS}
+        return training_tasks(self.service, Path(self.studies))
 
     def init_strategies(self) -> dict[str, Any]:
         return {}

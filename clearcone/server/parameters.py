@@ -77,6 +77,11 @@ def parameters_of(model: Model) -> dict[str, dict[str, Any]]:
     parameters = {name: about for name, about in described(Parameters).items() if name not in unheeded}
     if "shading" in parameters:
         parameters["shading"]["default"] = model.corrects_shading(None)
+    lacking = {
+        Output.LOW_BAND: not (model.translator and model.stages.kept_low_band),
+        Output.HIGH_PASS: "eta" not in model.setting_names,
+    }
+    parameters["output"]["choices"] = [str(output) for output in Output if not lacking.get(output)]
     if model.styles:
         parameters["style"] |= {"choices": model.styles, "default": model.styles[0]}
     return parameters

@@ -21,10 +21,11 @@ from clearcone.operations.options import DEFAULT_MODEL
 from clearcone.records.contours import StructureSet
 from clearcone.server.held import HeldStructures
 from clearcone.server.held_course import HeldCourse
-from clearcone.server.parameters import Parameters
+from clearcone.server.parameters import Parameters, TaskParameters
 from clearcone.server.results import Reply
 from clearcone.server.routing import json_object, router_for, service
 from clearcone.server.session import Session
+from clearcone.server.tasks import AnchoredTranslation
 from clearcone.server.transfer import read_upload
 
 _BYTES = "application/octet-stream"
@@ -101,13 +102,16 @@ def close_session(session_id: str) -> dict[str, Any]:
 @router.post("/session/{session_id}/preview")
 def preview(session_id: str, request: PreviewRequest) -> Response:
     """Some slices as little-endian int16. `X-Shape` is their (k, j, i) shape, and `X-Scale` how the scan was read."""
-    bundle = service().bundle(request.model)
-    parameters = service().parameters(Parameters, bundle, request.model_extra or {})
-    voxels, scale = service().sessions.get_as(Session, session_id).preview(bundle, parameters, request.slices)
-    headers = {
-        "X-Shape": ",".join(map(str, voxels.shape)),
-        "X-Scale": json.dumps({"hu_offset": scale.hu_offset, "notes": scale.notes}),
-    }
+    bundle, given = service().bundle(request.model), request.model_extra or {}
+    parameters, anchoring = (
+        service().parameters(TaskParameters if given.get("anchor") else Parameters, bundle, given),
+        None,
+    )
+    if isinstance(parameters, TaskParameters):
+        anchoring = AnchoredTranslation.of(parameters, lambda name: service().find(name).scan)
+    session = service().sessions.get_as(Session, session_id)
+    voxels, scale = session.preview(bundle, parameters, request.slices, anchoring)
+    headers = {"X-Shape": ",".join(map(str, voxels.shape)), "X-Scale": json.dumps(scale)}
     return _in_pieces(voxels.astype("<i2", copy=False).tobytes(), _BYTES, headers)
 
 

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from clearcone.errors import InputError
 from clearcone.progress import Progress
 from clearcone.records.geometry import AxialView
-from clearcone.records.intensity import Scale
 from clearcone.records.scan import Scan
 from clearcone.records.structures import label_layers
 from clearcone.server.held import Held
@@ -20,6 +19,7 @@ from clearcone.server.results import Reply, VolumeJob
 from clearcone.server.tasks import AnchoredTranslation, Task
 from clearcone.server.transfer import encode
 from clearcone.server.worker import Job, Priority, Worker
+from clearcone.synthesis.anchor import Anchor
 from clearcone.synthesis.model import load_model
 from clearcone.synthesis.style import style_code
 from clearcone.synthesis.translated_cbct import TranslatedCbct
@@ -39,6 +39,7 @@ class Session(Held):
         self._translated: TranslatedCbct | None = None  # it keeps the last registration for later tasks
         self._worker, self._device = worker, device
         self._translations: LRUCache[object, Job[Translation]] = LRUCache(_KEPT_TRANSLATIONS)
+        self._anchors: LRUCache[object, Job[tuple[Anchor | None, list[str]]]] = LRUCache(1)
         self._style_codes: dict[Bundle, tuple[float, ...]] = {}
         self._task_turn = threading.Lock()
 
@@ -80,19 +81,34 @@ class Session(Held):
         return self._style_codes[bundle]
 
     def preview(
-        self, bundle: Bundle, parameters: Parameters, indices: Sequence[int]
-    ) -> tuple[NDArray[np.int16], Scale]:
-        """The result at some indices along the slice axis, laid out as the upload is, and the scan's scale."""
+        self,
+        bundle: Bundle,
+        parameters: Parameters,
+        indices: Sequence[int],
+        anchoring: AnchoredTranslation | None = None,
+    ) -> tuple[NDArray[np.int16], dict[str, Any]]:
+        """The result at some indices along the slice axis, laid out as the upload is, and how the scan was read."""
         count = len(self.view.voxels)
         if not 0 < len(indices) <= count or not all(0 <= index < count for index in indices):
             raise InputError(f"slices must list up to {count} indices from 0 to {count - 1}.")
         translation = self.prepare(bundle, parameters).future.result()
-        numbers = self.view.axial_numbers(indices)
+        anchor, notes = self._anchor(translation, anchoring).future.result() if anchoring else (None, [])
+        numbers, scale = self.view.axial_numbers(indices), translation.scan.scale
         job = self._worker.submit(
             Priority.PREVIEW if len(numbers) <= _MOST_URGENT_SLICES else Priority.VOLUME,
             lambda progress: translation.slices(numbers, parameters.settings, parameters.output, progress),
         )
-        return self.view.stored(job.future.result()), translation.scan.scale
+        hu = anchor(job.future.result(), numbers).astype(np.int16) if anchor else job.future.result()
+        return self.view.stored(hu), {"hu_offset": scale.hu_offset, "notes": [*scale.notes, *notes]}
+
+    def _anchor(self, translation: Translation, anchoring: AnchoredTranslation) -> Job[tuple[Anchor | None, list[str]]]:
+        key = (translation, anchoring.fit_key)
+        with self._lock:
+            if key not in self._anchors or self._anchors[key].state == "failed":
+                self._anchors[key] = self._worker.run_beside(
+                    lambda progress: anchoring.fit(self._translated_by(translation), progress), self._task_turn
+                )
+            return self._anchors[key]
 
     def translate(self, bundle: Bundle, parameters: Parameters) -> VolumeJob:
         shading = self.prepare(bundle, parameters)  # more urgent, so it is done before the work starts
@@ -115,16 +131,19 @@ class Session(Held):
         shading = self.prepare(bundle, parameters)
 
         def work(progress: Progress) -> Reply:
-            translation = shading.future.result()
-            if not self._translated or self._translated.translation is not translation:
-                self._translated = TranslatedCbct(translation)
-            return task.run(self._translated, progress)
+            return task.run(self._translated_by(shading.future.result()), progress)
 
         return VolumeJob(shading, self._worker.run_beside(work, self._task_turn))
 
+    def _translated_by(self, translation: Translation) -> TranslatedCbct:
+        if not self._translated or self._translated.translation is not translation:
+            self._translated = TranslatedCbct(translation)
+        return self._translated
+
     def close(self) -> None:
         with self._lock:
-            for shading in self._translations.values():
-                shading.cancel()
-            self._translations.clear()
+            for jobs in (self._translations, self._anchors):
+                for job in jobs.values():
+                    job.cancel()
+                jobs.clear()
             super().close()

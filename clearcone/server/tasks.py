@@ -12,8 +12,8 @@ from clearcone.formats.density_csv import parse_density_table
 from clearcone.formats.dicom.header import stated_header
 from clearcone.formats.dicom.identity import check_stated
 from clearcone.formats.site import Site
-from clearcone.operations.anchored import translate_anchored
-from clearcone.operations.inputs import Labels
+from clearcone.operations.anchored import anchor_of, translate_anchored
+from clearcone.operations.inputs import Labels, paired
 from clearcone.operations.options import PlanningOptions
 from clearcone.operations.result import Result
 from clearcone.progress import Progress, part_of
@@ -22,6 +22,7 @@ from clearcone.scratch import scratch_folder
 from clearcone.server.parameters import TaskParameters
 from clearcone.server.results import Reply, pack
 from clearcone.server.transfer import encode
+from clearcone.synthesis.anchor import NOT_ANCHORED, Anchor
 from clearcone.synthesis.translated_cbct import TranslatedCbct
 from clearcone.synthesis.translation import Output
 
@@ -93,6 +94,24 @@ class AnchoredTranslation:
         ct = _planning_ct(parameters.anchor, parameters, find_scan)
         assert ct
         return cls(ct, parameters)
+
+    @property
+    def fit_key(self) -> str:
+        """All that the anchor depends on, beside the CBCT's translation."""
+        return self.parameters.model_dump_json(
+            include={"anchor", "registration", "same_patient", "ct_hu_offset", "headers"}
+        )
+
+    def fit(self, cbct: TranslatedCbct, progress: Progress) -> tuple[Anchor | None, list[str]]:
+        """For previews: the anchor, and the notes on it."""
+        given = self.parameters
+        cbct, options = (
+            _with_stated_header(cbct, given.headers.get("cbct")),
+            PlanningOptions(ct_hu_offset=given.ct_hu_offset),
+        )
+        pair = paired(cbct, self.ct, given.registration, given.same_patient, options, progress)
+        anchor = anchor_of(pair, progress)
+        return anchor, [str(finding) for finding in (*pair.findings, *[NOT_ANCHORED] * (not anchor))]
 
     def run(self, cbct: TranslatedCbct, progress: Progress) -> Reply:
         given, suffix = self.parameters, self.parameters.result_extension

@@ -3,25 +3,31 @@
 import logging
 import shutil
 from collections.abc import Mapping
+from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from monailabel.interfaces.datastore import Datastore
 from monailabel.interfaces.tasks.train import TrainTask
 from pydantic import Field
 
+from clearcone.adaptation.archive import RESULTS_FOLDER
+from clearcone.adaptation.stages import Stages
 from clearcone.config import Checked, updated
 from clearcone.errors import InputError
+from clearcone.operations.adapt import DEFAULT_MINUTES, adapt, report_folder_of
+from clearcone.operations.options import DEFAULT_MODEL
 from clearcone.server.service import Service
 from clearcone.server.tasks import TASKS
+from clearcone.synthesis.model import load_model
 from clearcone.training.config import TrainingConfig, load_config
 from clearcone.training.loop import format_row
 from clearcone.training.prepare import write_cache
 from clearcone.training.run import train
 from clearcone.training.sources import find_sources
 
+_PRESETS = ("shading", "fgdm", "stylenet", "fgdm-paper")
 _MONAI_LABEL_NAMES = ("client_id", "gpus", "local_rank", "model")
-_RESULTS_FOLDER = "labels"  # where MONAI Label stores what clients save
 
 logger = logging.getLogger(__name__)
 
@@ -29,34 +35,64 @@ logger = logging.getLogger(__name__)
 class _Request(Checked):
     name: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$")
     init: str  # empty starts from random weights
-    shading: str = "shading"
-    minutes: float = 60.0
+    minutes: float
     steps: int = 0
-    config: dict[str, Any]
 
 
-class TrainingTask(TrainTask):
-    def __init__(self, service: Service, preset: str, studies: Path) -> None:
-        super().__init__(f"Train a new {preset} model on the CT scans in the studies folder.")
-        self._service, self._preset, self._studies = service, preset, studies
+class _PresetRequest(_Request):
+    shading: str = "shading"
+    config: dict[str, Any] = Field(default={})
+
+
+Request = TypeVar("Request", bound=_Request)
+
+
+class TrainingTask(TrainTask, Generic[Request]):
+    def __init__(self, service: Service, studies: Path, description: str, defaults: Request) -> None:
+        """The name in `defaults` gets the first number that is free."""
+        super().__init__(description)
+        self._service, self._studies, self._defaults = service, studies, defaults
 
     def config(self) -> dict[str, Any]:
-        return self._defaults().model_dump()
-
-    def check(self, given: Mapping[str, Any]) -> tuple[_Request, TrainingConfig]:
-        request = updated(
-            self._defaults(), {key: value for key, value in given.items() if key not in _MONAI_LABEL_NAMES}
+        taken = self._service.bundles()
+        names = (f"{self._defaults.name}-{number}" for number in count(1))
+        free = (
+            name
+            for name in names
+            if name not in taken and not report_folder_of(self._service.own_models / name).exists()
         )
+        return self._defaults.model_dump() | {"name": next(free)}
+
+    def check(self, given: Mapping[str, Any]) -> Request:
+        # The stock plug-in shows an empty `config` as an empty list of choices, and sends that back as text.
+        changes = {
+            key: value
+            for key, value in given.items()
+            if key not in _MONAI_LABEL_NAMES and (key, value) != ("config", "")
+        }
+        request = updated(self._defaults, self.config() | changes)
         if request.name in (*self._service.bundles(), *TASKS):
             raise InputError(f"There is a task {request.name!r} already. Choose another name.")
-        for name in filter(None, (request.init, request.shading)):
-            self._service.bundle(name)
-        limits = {"schedule": {"minutes": request.minutes, "steps": request.steps}}
-        return request, updated(updated(load_config(self._preset), limits), request.config)
+        if request.init:
+            self._service.bundle(request.init)
+        return request
+
+
+class PresetTask(TrainingTask[_PresetRequest]):
+    def __init__(self, service: Service, studies: Path, preset: str) -> None:
+        description = f"Train a new {preset} model on the CT scans in the studies folder."
+        super().__init__(service, studies, description, _PresetRequest(name=preset, init=preset, minutes=60))
+        self._preset = preset
+
+    def check(self, given: Mapping[str, Any]) -> _PresetRequest:
+        request = super().check(given)
+        self._service.bundle(request.shading)
+        self._settings(request)
+        return request
 
     def __call__(self, given: dict[str, Any], datastore: Datastore) -> dict[str, Any]:
-        request, config = self.check(given)
-        service = self._service
+        request, service = self.check(given), self._service
+        config = self._settings(request)
         cache = service.own_models / ".slices"  # in one place, so that the next run clears what a stopped one left
         shutil.rmtree(cache, ignore_errors=True)
         try:
@@ -78,14 +114,48 @@ class TrainingTask(TrainTask):
         """What is said here goes to the log, so it names no scan."""
         sources = find_sources(self._studies, "ct", by_centre=by_centre)
         try:
-            left_out = write_cache(
-                [source for source in sources if source.scan.path.parts[0] != _RESULTS_FOLDER], cache
-            )
+            left_out = write_cache([source for source in sources if source.scan.path.parts[0] != RESULTS_FOLDER], cache)
         except InputError:
             raise InputError("The studies folder holds no CT to train on. `clearcone prepare` says why.") from None
         logger.info("Left out %d scans that are not usable CT", len(left_out))
 
-    def _defaults(self) -> _Request:
-        taken = self._service.bundles()
-        names = (f"{self._preset}-{number}" for number in range(1, len(taken) + 2))
-        return _Request(name=next(name for name in names if name not in taken), init=self._preset, config={})
+    def _settings(self, request: _PresetRequest) -> TrainingConfig:
+        limits = {"schedule": {"minutes": request.minutes, "steps": request.steps}}
+        return updated(updated(load_config(self._preset), limits), request.config)
+
+
+class AdaptationTask(TrainingTask[_Request]):
+    def __init__(self, service: Service, studies: Path) -> None:
+        description = "Adapt fgdm or stylenet to the scanner whose past patients are in the studies folder."
+        super().__init__(
+            service, studies, description, _Request(name="adapted", init=DEFAULT_MODEL, minutes=DEFAULT_MINUTES)
+        )
+
+    def check(self, given: Mapping[str, Any]) -> _Request:
+        request = super().check(given)
+        Stages.of(load_model(self._service.bundle(request.init).folder, "cpu"), request.minutes, request.steps)
+        return request
+
+    def __call__(self, given: dict[str, Any], datastore: Datastore) -> dict[str, Any]:
+        """What is said here goes to the log, so it names no scan."""
+        request, service = self.check(given), self._service
+        result = adapt(
+            self._studies,
+            service.own_models / request.name,
+            model=service.bundle(request.init).folder,
+            minutes=request.minutes,
+            steps=request.steps,
+            device=service.device,
+            report=lambda row: logger.info(format_row(row)),
+        )
+        assert result
+        for line in (result.summary, *result.verdict):
+            logger.info("%s", line)
+        if not result.passed:
+            raise InputError(f"The new model misses a limit, so it was not written. See {request.name}.report.")
+        return {"model": request.name}
+
+
+def training_tasks(service: Service, studies: Path) -> dict[str, TrainingTask[Any]]:
+    presets = {preset: PresetTask(service, studies, preset) for preset in _PRESETS}
+    return {**presets, "adapt": AdaptationTask(service, studies)}

@@ -4,6 +4,7 @@ What passes from the CT is one tone curve, and an offset that is too smooth to h
 where the two scans show the same tissue.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -19,6 +20,7 @@ from clearcone.synthesis.registered_ct import RegisteredCt
 from clearcone.synthesis.stack import Hu, Stack
 from clearcone.units import AIR_HU
 
+NOT_ANCHORED = Finding("anchor", "The scans share too little soft tissue, so the HU are not anchored to the CT's.")
 _SAMPLE_MM, _BLOCK_MM = 2.0, 6.0
 _SOFT_HU, _FAT_BELOW_HU, _LUNG_HU = (-200, 150), -30, (-950, -550)
 _EVEN_WITHIN_HU = 45.0  # a block that varies more holds an edge, where a small misfit is a large difference
@@ -36,7 +38,7 @@ _TABLE_HU = np.arange(AIR_HU, 4096, dtype=np.float32)
 @dataclass(frozen=True, eq=False)
 class Anchor:
     box: tuple[slice, ...]  # of the scan, which the offset covers
-    offset_hu: Hu  # in blocks
+    offset_hu: Hu
     tone: NDArray[np.float64]  # some HU of the sCT, and what is added to each
 
     @classmethod
@@ -59,27 +61,30 @@ class Anchor:
         tone = [(AIR_HU, 0.0), *_lung(own_blocks[lung], planned_blocks[lung]), *tone]
         evened = own + _spread(offset_hu, own.shape) * _tissue_share(own)
         tone += _bone(evened, planned, compared, voxel_mm * steps, tone[-1])
-        return cls(box, offset_hu, np.transpose(tone))
+        return cls(box, _spread(offset_hu, sct.hu[box].shape), np.transpose(tone))
 
-    def __call__(self, sct: Stack) -> Stack:
-        hu = sct.hu.copy()
-        box = box_around(hu > AIR_HU)
-        offset_hu = _spread(self.offset_hu, tuple(hu[self.box].shape))
-        numbers, rows, columns = (
-            (np.arange(side.start, side.stop) - fitted.start).clip(0, count - 1)
-            for side, fitted, count in zip(box, self.box, offset_hu.shape, strict=True)
+    def __call__(self, sct_hu: Hu | NDArray[np.int16], numbers: Sequence[int] | None = None) -> Hu:
+        """Of the whole scan, or of those axial slices that `numbers` names."""
+        hu = sct_hu.astype(np.float32)
+        _, *box = box_around(hu > AIR_HU)
+        places = (range(len(hu)) if numbers is None else numbers, *(range(side.start, side.stop) for side in box))
+        fitted_numbers, rows, columns = (
+            (np.array(along) - fitted.start).clip(0, count - 1)
+            for along, fitted, count in zip(places, self.box, self.offset_hu.shape, strict=True)
         )
         added_hu = np.interp(_TABLE_HU, *self.tone).astype(np.float32)
-        for section, number in zip(hu[box], numbers, strict=True):
-            section += offset_hu[number][rows][:, columns] * _tissue_share(section)
+        for section, number in zip(hu[:, *box], fitted_numbers, strict=True):
+            section += self.offset_hu[number][rows][:, columns] * _tissue_share(section)
             section += added_hu.take((section - AIR_HU).astype(np.int32), mode="clip")
-        return replace(sct, hu=np.rint(hu, out=hu))
+        return np.rint(hu, out=hu)
+
+    @classmethod
+    def to(cls, ct: RegisteredCt, sct: Stack, well_seen: Mask) -> Self | None:
+        return cls.fit(sct, ct.stack, ct.known & well_seen & (sct.hu > _LUNG_HU[0]))
 
 
-def anchored(sct: Stack, ct: RegisteredCt, well_seen: Mask) -> tuple[Stack, list[Finding]]:
-    if anchor := Anchor.fit(sct, ct.stack, ct.known & well_seen & (sct.hu > _LUNG_HU[0])):
-        return anchor(sct), []
-    return sct, [Finding("anchor", "The scans share too little soft tissue, so the HU are not anchored to the CT's.")]
+def anchored(sct: Stack, anchor: Anchor | None) -> tuple[Stack, list[Finding]]:
+    return (replace(sct, hu=anchor(sct.hu)), []) if anchor else (sct, [NOT_ANCHORED])
 
 
 def _soft_tissue(

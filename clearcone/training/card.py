@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from clearcone import __version__
 from clearcone.compute.process_group import ProcessGroup
-from clearcone.training.cache import SliceCache
+from clearcone.training.cache import VALIDATION, SliceCache
 from clearcone.training.config import Data
 from clearcone.training.state import TrainingState
 from clearcone.translators.bundles import CARD, TRAINING, Bundle
@@ -78,7 +78,7 @@ def describe(name: str, state: TrainingState, provenance: Provenance) -> tuple[d
         hardware=f"{processes.size} {processes.device.type.upper()} process(es)",
         start=f"the weights of `{start.folder.name}`" if start else "random weights",
         command=f"    {provenance.command}\n\n" if provenance.command else "",
-        figures=_figures(record.history, config.data),
+        figures=_figures(record.history, config.data, provenance.cache),
     )
     documents = {
         CARD: card.encode(),
@@ -127,12 +127,12 @@ def _metadata(name: str, description: str, modality: str, steps: int, *, is_fiel
     }
 
 
-def _figures(history: list[dict[str, float]], data: Data) -> str:
+def _figures(history: list[dict[str, float]], data: Data, cache: SliceCache) -> str:
     last = history[-1]
     if "validation_mae_hu" not in last:
         return "No patient was held out, so nothing was measured."
     kind = "simulated CBCT of the held-out patients" if data.simulate else "the held-out patients' own scans as input"
-    kind = "real CBCT of the held-out patients" if data.real_share else kind
+    kind = "real CBCT of the held-out patients" if cache.pairs[VALIDATION].slices else kind
     return (
         f"Mean absolute error in the body, on {kind}: {last['validation_input_mae_hu']:.1f} HU going in, "
         f"and {last['validation_mae_hu']:.1f} HU coming out."

@@ -34,7 +34,7 @@ class CentredSlices:
 
     def store(self, folder: Path, name: str) -> dict[str, Any]:
         """Writes the arrays, and returns what the index says of them."""
-        entry: dict[str, Any] = {"slices": len(self.slices), "geometry": self.geometry}
+        entry: dict[str, Any] = {"slices": len(self.slices), "geometry": self.geometry.model_dump()}
         for key, file, values in (("file", f"{name}.npy", self.slices), ("pair_file", f"{name}-pair.npy", self.pair)):
             if values is not None:
                 np.save(folder / file, (values * STEPS_PER_ATTENUATION).round().clamp(max=2**15 - 1).short().numpy())

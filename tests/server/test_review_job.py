@@ -3,10 +3,11 @@ import json
 import time
 import zipfile
 
+import numpy as np
 import pytest
 import requests
 from courses import cbct, planned, shift
-from helpers import assert_equal_results
+from helpers import assert_equal_results, voxels
 
 import clearcone
 
@@ -56,7 +57,7 @@ def test_an_rtstruct_serves_as_labels(server, export):
     assert list(status["result"]["sct"]["structures"]) == ["Body", "PTV"]
 
 
-def test_a_whole_volume_is_anchored_as_the_library_does_it(server, export, tmp_path):
+def test_a_whole_volume_and_a_preview_are_anchored_as_the_library_does_it(server, export, tmp_path):
     scan, ct = (
         upload(f"{server.url}/session/", export.glob(pattern), shading=False)["session_id"]
         for pattern in ("CBCT 1/CT*", "Planning CT/*")
@@ -67,5 +68,13 @@ def test_a_whole_volume_is_anchored_as_the_library_does_it(server, export, tmp_p
     own, planning = (clearcone.read_scan(export / name) for name in ("CBCT 1", "Planning CT"))
     expected = clearcone.translate(own, "shading", anchor=planning, registration="none")
     assert_equal_results(clearcone.read_volume(tmp_path / "sct.nrrd"), expected.image)
+    other = clearcone.translate(own, "fgdm", 25, anchor=planning, registration="none")
+    asked = {"model": "fgdm", "eta": 25, "slices": [3, 1], "anchor": ct, "registration": "none"}
+    anchored, plain = (
+        np.frombuffer(requests.post(f"{server.url}/session/{scan}/preview", json=one).content, "<i2")
+        for one in (asked, {"model": "fgdm", "eta": 25, "slices": [3, 1]})
+    )
+    assert_equal_results(anchored, voxels(other.image)[[3, 1]].ravel())
+    assert np.abs(anchored - plain).max() > 10
     refused = requests.post(f"{server.url}/session/{scan}/jobs", json={"task": "compare", "ct": ct, "anchor": ct})
     assert "Only a translation or an export" in refused.text

@@ -155,11 +155,20 @@ def test_the_guard_stands_under_plain_start_server(url):
 def test_a_model_trained_on_the_studies_serves_without_a_restart(client, url, sct):
     for name in ("fgdm", "../elsewhere"):
         assert requests.post(f"{url}/train/fgdm", json={"name": name}).status_code == 400
+    as_the_stock_plug_in_sends_it = {"name": "fgdm", "config": ""}
+    assert "already" in requests.post(f"{url}/train/fgdm", json=as_the_stock_plug_in_sends_it).text
     client.train_start("fgdm", {"name": "ours", "steps": 2, "config": {"data": {"first_pairs": 1}}})
     wait_for(lambda: client.train_status()["status"] in ("DONE", "ERROR"))
     assert "ours" in client.info()["models"], client.train_status()
     result = voxels(sitk.ReadImage(client.infer("ours", "today_cbct", {})[0]))
     assert 0 < np.abs(result - voxels(sct)).mean() < 5
+
+
+def test_adapting_is_a_training_task_that_refuses_a_bad_request_at_once(client, url):
+    config = client.info()["trainers"]["adapt"]["config"]
+    assert config == {"name": "adapted-1", "init": "fgdm", "minutes": 20, "steps": 0}
+    refusal = requests.post(f"{url}/train/adapt", json=config | {"init": "fgdm-paper"})
+    assert refusal.status_code == 400 and "cannot be adapted" in refusal.text
 
 
 def test_stylenet_lists_its_styles_and_takes_one_by_name_or_from_a_ct(client, upload, cbct, ct):

@@ -23,7 +23,7 @@ def miscalibrated(hu):
 
 def anchored(today, planned):
     sct = stack(miscalibrated(voxels(today)))
-    return Anchor.fit(sct, stack(voxels(planned)), body_of(torso()))(sct).hu
+    return Anchor.fit(sct, stack(voxels(planned)), body_of(torso()))(sct.hu)
 
 
 def test_fat_soft_tissue_and_bone_get_the_cts_hu_and_air_stays():

@@ -13,11 +13,17 @@ from clearcone.training.recipes.fgdm import FGDMRecipe
 from clearcone.training.recipes.shading import ShadingRecipe
 from clearcone.training.recipes.stylenet import StyleNetRecipe
 from clearcone.training.recipes.terms import Twins, bone_sum_error, texture_error
+from clearcone.training.recipes.unpaired_shading import UnpairedShadingRecipe
 from clearcone.training.state import TrainingState
 from clearcone.translators.bundles import build_network
 
 CPU = torch.device("cpu")
-RECIPES = {"shading": ShadingRecipe, "fgdm": FGDMRecipe, "stylenet": StyleNetRecipe}
+RECIPES = {
+    "shading": ShadingRecipe,
+    "fgdm": FGDMRecipe,
+    "stylenet": StyleNetRecipe,
+    "unpaired-shading": UnpairedShadingRecipe,
+}
 SMALL = ["network_options.widths=[8,8]", "schedule.batch=3", "data.first_pairs=1", "data.reuse=1000"]
 ON_SMALL_SLICES = ["stages.size_px=64", "style.least_tissue_share=0.1"]
 ON_SCANNED_SLICES = [*ON_SMALL_SLICES, "data.simulate=false", "network_options.widths=[8,8,8]"]
@@ -26,7 +32,14 @@ ON_SCANNED_SLICES = [*ON_SMALL_SLICES, "data.simulate=false", "network_options.w
 @pytest.fixture(scope="module")
 def cache(tmp_path_factory, ct, cbct):
     root = tmp_path_factory.mktemp("centres")
-    for path, image in {"north/a": ct, "north/cbct": cbct, "south/b": ct}.items():
+    for path, image in {
+        "north/a": ct,
+        "north/cbct": cbct,
+        "south/b": ct,
+        "south/case/cbct": cbct,
+        "south/case/ct": ct,
+        "validation/c": ct,
+    }.items():
         clearcone.write_volume(image, root / "scans" / f"{path}.nrrd")
     clearcone.prepare(root / "scans", root / "cache", centres=True)
     return SliceCache.open(root / "cache")
@@ -56,6 +69,7 @@ def unreached(loss, module):
 @pytest.mark.parametrize(
     ("preset", "changes"),
     [
+        ("shading", ['recipe="unpaired-shading"', "objective.adversarial=1"]),
         ("fgdm", []),
         ("fgdm-paper", ON_SMALL_SLICES),
         ("stylenet", ["data.simulate=false"]),
@@ -76,6 +90,23 @@ def test_every_weight_of_network_and_critic_gets_a_gradient(cache, preset, chang
 def test_the_shading_network_learns_from_the_bones_sum(cache):
     recipe, network = started(cache, "shading")
     assert not unreached(recipe.losses(network, recipe.draw_batch()).terms["bone_sum"], network)
+
+
+@pytest.mark.parametrize("preset", ["shading", "fgdm"])
+def test_a_real_pair_teaches_nothing_where_its_ct_is_not_trusted(cache, preset):
+    recipe, network = started(cache, preset, "data.real_share=0.67")
+    source, ct, trusted = recipe.draw_batch()
+    assert sorted(one.all().item() for one in trusted[..., 30:-30, 30:-30])[-1]
+
+    def error(where):
+        return recipe.losses(network, (source, ct, where)).terms["l1"]
+
+    assert error(torch.ones_like(trusted)) > error(torch.zeros_like(trusted)) == 0
+
+
+def test_without_pairs_the_critic_alone_reaches_the_whole_shading_network(cache):
+    recipe, network = started(cache, "shading", 'recipe="unpaired-shading"', "objective.adversarial=1")
+    assert not unreached(recipe.losses(network, recipe.draw_batch()).terms["adversarial"], network)
 
 
 def test_in_fgdm_the_critic_trains_the_steps_and_cannot_touch_the_anatomy(cache):
@@ -113,11 +144,11 @@ def test_stylenets_content_encoder_learns_more_slowly_than_the_rest(cache):
 
 def test_the_papers_critic_sees_the_sources_edges(cache):
     recipe, network = started(cache, "fgdm-paper", *ON_SMALL_SLICES, "network_options.high_frequency=false")
-    source, ct = recipe.draw_batch()
+    source, ct, trusted = recipe.draw_batch()
 
     def critics_loss(guide):
         torch.manual_seed(0)
-        return recipe.losses(network, (guide, ct)).critic
+        return recipe.losses(network, (guide, ct, trusted)).critic
 
     assert critics_loss(source) == critics_loss(source) != critics_loss(source.flip(-2))
 
@@ -129,7 +160,7 @@ def test_noise_joins_the_papers_guide_in_the_body_and_never_its_target(cache):
         ].draw_batch()
         for hu in (0, 30)
     )
-    assert torch.equal(*quiet) and torch.equal(noisy[1], quiet[1])
+    assert torch.equal(*quiet[:2]) and torch.equal(noisy[1], quiet[1])
     noise, ct = noisy[0] - noisy[1], noisy[1]
     assert max(one[tissue].std() for one, tissue in zip(noise, ct > 0.6, strict=True)) == pytest.approx(0.03, rel=0.25)
     assert not noise[ct == 0].any()

@@ -84,8 +84,8 @@ class Recipe(ABC):
 
     @torch.no_grad()
     def validate(self, network: nn.Module) -> dict[str, float]:
-        """Mean absolute error in the body, on the same pairs from held-out patients each time."""
-        is_real = bool(self.config.data.real_share)
+        """Mean absolute error in the body, on the same pairs from held-out patients each time: real ones, if any."""
+        is_real = self.cache.pairs[VALIDATION].slices > 0
         split = self.cache.pairs[VALIDATION] if is_real else self.cache.validation
         make = self._real_pairs if is_real else self._make_pairs
         if not split.slices:

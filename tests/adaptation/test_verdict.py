@@ -1,0 +1,45 @@
+"""Which new models may be written."""
+
+import pytest
+
+from clearcone.adaptation.trial import HISTOGRAM_DISTANCE, HeldOut, verdict
+from clearcone.quality.commissioning.bolus import BOLUS_ERROR
+from clearcone.quality.commissioning.contrast import HIGHEST_KIND, WORST_KIND
+from clearcone.quality.commissioning.whole_scan import ERROR, LOST_TISSUE
+from clearcone.quality.measure import Measure
+
+KEPT, HIGHEST = f"Lesions: {WORST_KIND}", f"Lesions: {HIGHEST_KIND}"
+BEFORE = {ERROR: 60, HISTOGRAM_DISTANCE: 20, KEPT: 88, HIGHEST: 104, LOST_TISSUE: 0.1, BOLUS_ERROR: 1.4}
+MOST = {HIGHEST: 115, LOST_TISSUE: 0.5, BOLUS_ERROR: 1}
+
+
+def patient(changes, lacking=""):
+    before, after = (
+        {name: Measure(name, value, "", at_most=MOST.get(name)) for name, value in values.items() if name != lacking}
+        for values in (BEFORE, BEFORE | {ERROR: 40} | changes)
+    )
+    return HeldOut("", before, after, [], [])
+
+
+def missed(*patients):
+    return [measure.name.removesuffix(", mean") for measure in verdict(patients) if not measure.passed]
+
+
+def test_a_better_model_passes_though_it_misses_what_the_old_one_missed():
+    assert not missed(patient({KEPT: 85, BOLUS_ERROR: 1.5}))
+
+
+@pytest.mark.parametrize(
+    ("name", "value"), [(ERROR, 61), (KEPT, 80), (HIGHEST, 125), (LOST_TISSUE, 1), (BOLUS_ERROR, 2.5)]
+)
+def test_a_model_that_is_worse_or_erases_or_invents_more_fails(name, value):
+    assert missed(patient({name: value})) == [name]
+
+
+def test_a_good_mean_does_not_hide_a_patient_who_got_worse():
+    assert missed(patient({ERROR: 20}), patient({ERROR: 70})) == ["Its change in the worst patient"]
+
+
+def test_without_any_planning_ct_the_histogram_decides():
+    assert not missed(patient({HISTOGRAM_DISTANCE: 12}, lacking=ERROR))
+    assert HISTOGRAM_DISTANCE in missed(patient({HISTOGRAM_DISTANCE: 25}, lacking=ERROR))
