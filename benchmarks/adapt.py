@@ -1,8 +1,10 @@
-"""Writes an archive from a simulated scanner, with a fault that the shipped models never saw, for `clearcone adapt`.
+"""An archive from a simulated scanner with a fault that the shipped models never saw, for `clearcone adapt`.
 
-python -m benchmarks.adapt ARCHIVE CT...
+python -m benchmarks.adapt write ARCHIVE CT...
+python -m benchmarks.adapt score ARCHIVE MODEL...
 
-A CT under a folder named `validation` becomes a patient who is held out.
+A CT under a folder named `validation` becomes a patient who is held out. Those are scored against the day's true
+anatomy, which `adapt` does not read.
 """
 
 import sys
@@ -18,7 +20,7 @@ from clearcone.simulation.config import AnatomyConfig, ScannerConfig
 from clearcone.simulation.draws import Draws
 from clearcone.simulation.phantom import scanned
 from clearcone.simulation.shapes import coordinates_mm, radius_mm, resample
-from clearcone.synthesis.stack import Stack
+from clearcone.synthesis.stack import Stack, mean
 from clearcone.synthesis.working_scan import WorkingScan
 from clearcone.training.slicing import centred_slices
 from clearcone.units import AIR_HU, HU_PER_ATTENUATION, WORKING_PIXEL_MM
@@ -51,7 +53,7 @@ def on_the_day(ct: Tensor) -> Tensor:
     return today + inserts.gas_pocket(today, inserts.soft_tissue(today), AnatomyConfig())
 
 
-def main(archive: str, *paths: str) -> None:
+def write(archive: str, *paths: str) -> None:
     for seed, path in enumerate(map(Path, paths)):
         scan = WorkingScan(clearcone.read_scan(path), "ct", torch.device("cpu"))
         slices = centred_slices(scan, scan.grid(), scan.occupied, None, is_cbct=True)
@@ -59,12 +61,23 @@ def main(archive: str, *paths: str) -> None:
         start = max(0, (len(slices.slices) - MOST_SLICES) // 2)
         ct = slices.slices[start : start + MOST_SLICES, None]
         torch.manual_seed(seed)
-        cbct = with_bands(scanned(on_the_day(ct), seed, USUAL_FAULTS, noise=0)[0])
+        cbct, truth = scanned(on_the_day(ct), seed, USUAL_FAULTS, noise=0)
         folder = Path(archive, "validation" if "validation" in path.parts else "train", f"patient-{seed}")
-        for name, values in (("ct", ct), ("cbct", cbct)):
+        for name, values in (("ct", ct), ("cbct", with_bands(cbct)), ("truth", truth)):
             hu = np.rint(values[:, 0].numpy() * HU_PER_ATTENUATION + AIR_HU)
             clearcone.write_volume(Stack(hu, (WORKING_PIXEL_MM,) * 2, gap_mm).as_scan(), folder / f"{name}.nii.gz")
 
 
+def score(archive: str, *models: str) -> None:
+    for model in models:
+        errors_hu = []
+        for folder in sorted(Path(archive, "validation").iterdir()):
+            truth = Stack.of(clearcone.read_scan(folder / "truth.nii.gz"))
+            sct = Stack.of(clearcone.translate(clearcone.read_scan(folder / "cbct.nii.gz"), model))
+            errors_hu.append(mean(np.abs(sct.hu - truth.hu)[truth.body]))
+        print(f"{model}: {np.mean(errors_hu):.1f} HU, the mean of {', '.join(f'{hu:.1f}' for hu in errors_hu)}")
+
+
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    task, *words = sys.argv[1:]
+    (write if task == "write" else score)(*words)

@@ -1,6 +1,7 @@
 """The two runs that adapt a model: first its shading, and then its translator behind that."""
 
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any, Self
 
 from clearcone.config import updated
@@ -18,10 +19,15 @@ _FEW_PATIENTS: dict[str, Any] = {
     "schedule": {"warm_up_steps": 20, "average_steps": 60, "validations": 5, "validation_slices": 16},
     "data": {"first_pairs": 32, "reuse": 16.0},
 }
+# The quickest way to lose a scanner's blotches is to flatten all that is faint, so the twins weigh far more than usual.
+_GUARDED_SHADING: dict[str, Any] = {
+    "objective": {"inserts": 1.0, "enough_contrast": 0.96, "excess_contrast": 1.0},
+    "simulation": {"anatomy": {"lesions": 6, "lesion_diameter_mm": [10.0, 45.0], "lesion_contrast_hu": [40.0, 120.0]}},
+}
 _PAIRED_SHADING: dict[str, Any] = {
-    "schedule": {"batch": 6, "learning_rate": 4e-4},
-    "data": {"real_share": 0.67},
-    "objective": {"twin_share": 0.34},
+    "schedule": {"batch": 4, "learning_rate": 4e-4},
+    "data": {"real_share": 0.75},
+    "objective": {"twin_share": 0.5},
 }
 _PAIRED_TRANSLATOR: dict[str, Any] = {
     "schedule": {"batch": 6, "learning_rate": 5e-5},
@@ -54,12 +60,11 @@ class Stages:
         if not minutes > 0:
             raise InputError(f"minutes must be above 0, not {minutes:g}.", Code.BAD_SETTING)
 
-        def config(preset: str, changes: dict[str, Any], share: float) -> TrainingConfig:
+        def config(preset: str, share: float, *changes: dict[str, Any]) -> TrainingConfig:
             limits = {"schedule": {"minutes": minutes * share, "steps": steps or _UNENDING_STEPS}}
-            return updated(updated(updated(load_config(preset), _FEW_PATIENTS), changes), limits)
+            return reduce(updated, (_FEW_PATIENTS, *changes, limits), load_config(preset))
 
-        if paired := not isinstance(model.translator, StyleNet):
-            runs = ("shading", _PAIRED_SHADING), ("fgdm", _PAIRED_TRANSLATOR)
-        else:
-            runs = ("shading", _UNPAIRED_SHADING), ("stylenet", _UNPAIRED_TRANSLATOR)
-        return cls(paired, config(*runs[0], SHADING_SHARE), config(*runs[1], 1 - SHADING_SHARE))
+        paired = not isinstance(model.translator, StyleNet)
+        shading = config("shading", SHADING_SHARE, _GUARDED_SHADING, _PAIRED_SHADING if paired else _UNPAIRED_SHADING)
+        preset, changes = ("fgdm", _PAIRED_TRANSLATOR) if paired else ("stylenet", _UNPAIRED_TRANSLATOR)
+        return cls(paired, shading, config(preset, 1 - SHADING_SHARE, changes))

@@ -26,6 +26,7 @@ from clearcone.synthesis.translated_cbct import TranslatedCbct
 from clearcone.synthesis.translation import Translation
 
 HISTOGRAM_DISTANCE = "Soft tissue's histogram, distance from the archive's CT"
+_SLABS = 3  # half a commissioning's, as the verdict is on the mean of several patients
 _SOFT_TISSUE_HU = (-250, 200)
 _MOST_RISE_PERCENT = 5.0  # of any one patient's error
 _ENOUGH_KEPT_PERCENT, _MOST_LOST_POINTS = 90.0, 5.0  # where the inserts land moves their mean by a few points
@@ -58,7 +59,7 @@ class HeldOut:
         measures, results = [], []
         for model in models:
             own: list[Measure] = []
-            for check in cbct_checks(stack, reference, model, []):
+            for check in cbct_checks(stack, reference, model, [], _SLABS):
                 own += check.measure(DEFAULTS)
                 if isinstance(check, WholeScan):
                     results.append(check.result(DEFAULTS))

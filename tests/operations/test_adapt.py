@@ -38,7 +38,7 @@ def archive(tmp_path_factory):
 @pytest.fixture
 def briefly(monkeypatch):
     """Painting inserts takes most of the time, and has tests of its own."""
-    monkeypatch.setattr(trial, "cbct_checks", lambda cbct, reference, model, _: [WholeScan(cbct, reference, model)])
+    monkeypatch.setattr(trial, "cbct_checks", lambda cbct, reference, model, *_: [WholeScan(cbct, reference, model)])
     monkeypatch.setitem(stages._FEW_PATIENTS, "data", {"first_pairs": 1, "reuse": 1000})
     monkeypatch.setitem(
         stages._FEW_PATIENTS, "schedule", {"warm_up_steps": 2, "validations": 1, "validation_slices": 1}

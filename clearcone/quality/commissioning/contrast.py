@@ -17,7 +17,7 @@ from clearcone.synthesis.stack import Hu, Stack, mean
 from clearcone.units import AIR_HU
 
 WORST_KIND, HIGHEST_KIND = "contrast kept, worst kind", "contrast kept, highest kind"
-_SLABS = 6
+SLABS = 6
 _CLEARANCE_MM = 30.0
 _CORE_SHARE = 0.7  # of the diameter: the rim is partial volume
 _TISSUE_HU = {"soft": (-170, 200), "lung": (AIR_HU, -550)}
@@ -62,7 +62,7 @@ class _Scene:
 
 
 class KeptContrast(Check):
-    def __init__(self, cbct: Stack, model: Model, kinds: Sequence[Kind] = KINDS, slabs: int = _SLABS) -> None:
+    def __init__(self, cbct: Stack, model: Model, kinds: Sequence[Kind] = KINDS, slabs: int = SLABS) -> None:
         random = np.random.default_rng(0)
         self._scenes = [scene for slab in cbct.slabs(slabs) for scene in _scenes(*slab, model, kinds, random)]
 

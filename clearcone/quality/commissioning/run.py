@@ -11,7 +11,7 @@ from clearcone.quality.commissioning.bolus import Bolus
 from clearcone.quality.commissioning.cases import Case
 from clearcone.quality.commissioning.check import Check
 from clearcone.quality.commissioning.constancy import CatPhan, CleanCT
-from clearcone.quality.commissioning.contrast import KeptContrast
+from clearcone.quality.commissioning.contrast import SLABS, KeptContrast
 from clearcone.quality.commissioning.phantom_qa import PhantomQa
 from clearcone.quality.commissioning.roles import Role
 from clearcone.quality.commissioning.texture import Spectrum, Texture, ct_spectrum
@@ -129,8 +129,11 @@ def _checks(case: Case, model: Model, ct_spectra: list[Spectrum], notes: list[st
         yield from cbct_checks(stack, reference, model, ct_spectra)
 
 
-def cbct_checks(cbct: Stack, reference: Reference | None, model: Model, ct_spectra: list[Spectrum]) -> Iterator[Check]:
+def cbct_checks(
+    cbct: Stack, reference: Reference | None, model: Model, ct_spectra: list[Spectrum], slabs: int = SLABS
+) -> Iterator[Check]:
+    """`slabs` is the number of places along the body at which inserts are painted."""
     yield WholeScan(cbct, reference, model)
-    yield KeptContrast(cbct, model)
+    yield KeptContrast(cbct, model, slabs=slabs)
     yield Bolus(cbct, model)
     yield Texture(cbct, ct_spectra, model)
