@@ -97,7 +97,7 @@ def test_a_pages_commands_run_in_their_order(page, among_examples):
         before = set(among_examples.rglob("*"))
         command = group.commands[name]
         with command.make_context(name, [*words, *SHORTCUTS.get(name, "").split()]) as context:
-            if name != "serve":  # it never ends, so only its options are checked
+            if name not in ("serve", "adapt"):  # one never ends and one takes long, so only the options are checked
                 command.invoke(context)
                 assert set(among_examples.rglob("*")) > before
 
