@@ -78,6 +78,8 @@ def crashes(folder: Path) -> Figures:
     """Half of the kills come while files arrive, and half among the reviews."""
     chance, source, port = random.Random(0), write_course(folder, *_SMALL, 1), free_port()
     exports = {name: copy_for(name, source, folder / name) for name in map("P{:02}".format, range(_PATIENTS))}
+    for export in list(exports.values())[::2]:
+        next(export.rglob("match.dcm")).unlink()  # so that nothing lists the CBCT's slices
     files = [path for export in exports.values() for path in files_in(export)]
     chance.shuffle(files)
     acknowledged: list[Path] = []

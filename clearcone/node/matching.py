@@ -46,6 +46,10 @@ class Match:
         return cls(scan, registrations, fitting, bool(named) and named.isdisjoint(one.uid for one in fitting))
 
     @property
+    def complete_plannings(self) -> list[Planning]:
+        return [one for one in self.plannings if not one.lacks]
+
+    @property
     def is_fraction(self) -> bool:
         """A fan-beam CT is one only if it was registered to a plan's CT or lies in its frame, as an in-room CT does."""
         header = self.scan.header

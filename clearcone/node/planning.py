@@ -42,7 +42,7 @@ class Planning:
         lacks = ["the plan"] if not plan and "plan" in awaited else []
         try:
             ct = planning_series(export, plan)
-            lacks += [f"the planning CT, which waits for {lack}"] if (lack := wholeness(ct).lack) else []
+            lacks += [f"the rest of the planning CT ({lack})"] if (lack := wholeness(ct).lack) else []
         except InputError as error:
             ct = None
             lacks.append(
@@ -77,7 +77,10 @@ def plannings_in(
 
 
 def _can_be_treated(plan: Dataset) -> bool:
-    return plan.get("ApprovalStatus") != "REJECTED" and plan.get("PlanIntent") not in ("VERIFICATION", "MACHINE_QA")
+    """An imager can send a plan without beams, only to state its isocentre."""
+    is_for_a_patient = plan.get("PlanIntent") not in ("VERIFICATION", "MACHINE_QA")
+    has_beams = bool(plan.get("BeamSequence") or plan.get("IonBeamSequence"))
+    return is_for_a_patient and has_beams and plan.get("ApprovalStatus") != "REJECTED"
 
 
 def _lack_of_dose(plan: Plan, doses: list[DicomObject]) -> list[str]:

@@ -76,7 +76,7 @@ class _Connection(RequestHandler):
         super().__init__(*arguments)
 
     def handle(self) -> None:
-        address = self.remote[0]
+        address = self.client_address[0]
         try:
             if not self._settings.admits(address):
                 raise PermissionError("its address is not among the callers")

@@ -1,7 +1,7 @@
 """Sorts what has arrived for a patient into the fractions that can be reviewed and those that wait."""
 
-from collections import defaultdict
-from collections.abc import Collection
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator
 from functools import cache
 
 from clearcone.formats.dicom.export_folder import ExportFolder
@@ -29,49 +29,34 @@ class Triage:
         self.taken_as_whole: list[str] = []
         self.waits_for_quiet = False
         for match in fractions_in(self.export, self._plannings):
-            lacks, digest = self._lacks_of(match), name_for(f"{match.scan.header.series_uid} {len(match.scan.files)}")
+            lacks, digest = self._lacks_of(match), _digest(match)
             if not (lacks or is_quiet or digest in waited_out or self._is_certain(match)):
                 lacks = [f"{settings.quiet_seconds:g} quiet seconds, as more slices or a REG object may follow"]
                 self.waits_for_quiet = True
             if lacks:
-                self.waiting.append(pending(match.scan, f"It waits for {'; '.join(lacks)}."))
+                self.waiting.append(pending(match.scan, f"It waits for {_in_words(lacks)}."))
                 continue
             self.taken_as_whole.append(digest)
-            for planning in match.plannings:
+            for planning in match.complete_plannings:
                 self.ready[planning].append(match)
 
     @property
     def notes(self) -> list[str]:
         """What the reader of the worklist should know, and no report says."""
-        notes = []
-        if not (self.ready or self.waiting):
-            lacks = dict.fromkeys(lack for one in self._plannings for lack in one.lacks)
-            notes += [f"A review will also need {'; '.join(lacks)}."] if lacks else []
-        for match in {one for matches in self.ready.values() for one in matches[-1:]}:
-            notes += [f"{caption_of(match.scan)} {doubt}." for doubt in self._doubts_of(match)]
-        headers = [one.header for one in self.export.scans] + [one.header for one in self.export.objects]
-        if (
-            len(
-                names := {
-                    name.casefold().rstrip("^"): name for one in headers if (name := one.identity.get("PatientName"))
-                }
-            )
-            > 1
-        ):
-            notes.append(f"Files with this ID have different names: {'; '.join(sorted(names.values()))}.")
-        conflicts = {str(path) for path in conflicts_of(self._patient)}
-        if kinds := [str(file.get("Modality")) for file in self._files if str(file.filename) in conflicts]:
-            listed = ", ".join(f"{kinds.count(kind)} {kind}" for kind in sorted(set(kinds)))
-            notes.append(f"Refused, as other content came under a known UID: {listed}. Reviews use what came first.")
-        return sorted(notes)
+        latest = dict.fromkeys(matches[-1] for matches in self.ready.values())
+        doubts = [f"{caption_of(match.scan)} {doubt}." for match in latest for doubt in self._doubts_of(match)]
+        return list(filter(None, (self._still_needed(), *doubts, self._other_names(), self._refusals())))
 
     def _wholeness_of(self, scan: Series) -> Wholeness:
         return wholeness_of(scan, self.export, is_unfinished=is_unfinished(self._patient, scan.header.series_uid))
 
     def _lacks_of(self, match: Match) -> list[str]:
-        lacks = [self._wholeness(match.scan).lack, *(lack for one in match.plannings for lack in one.lacks)]
-        if not match.plannings:
-            lacks.append("a plan on the CT that it was matched to")
+        """A second plan that is never completed must not keep back the verdict under the first."""
+        lacks = [self._wholeness(match.scan).lack]
+        if not match.complete_plannings:
+            lacks += [lack for one in match.plannings for lack in one.lacks] or [
+                "a plan on the CT that it was matched to"
+            ]
         if "reg" in self._settings.wait_for and not match.registrations:
             lacks.append("its REG object")
         return list(filter(None, dict.fromkeys(lacks)))
@@ -83,15 +68,43 @@ class Triage:
         has_all_parts = {"RTSTRUCT", "RTDOSE"} <= {one.header.modality for one in planning.parts}
         return is_whole and has_all_parts and bool(match.registrations) and not (others or match.names_another_plan)
 
-    def _doubts_of(self, match: Match) -> list[str]:
-        doubts = {
-            f"was taken as whole at {len(match.scan.files)} slices, as nothing lists them": (
-                not self._wholeness(match.scan).is_proven
-            ),
-            f"fits {len(match.plannings)} plans, so it was reviewed against each": len(match.plannings) > 1,
-            "names a plan that has not arrived": match.names_another_plan,
-        }
-        return [doubt for doubt, applies in doubts.items() if applies]
+    def _doubts_of(self, match: Match) -> Iterator[str]:
+        if not self._wholeness(match.scan).is_proven:
+            yield f"was taken as whole at {len(match.scan.files)} slices, as nothing lists them"
+        if len(match.plannings) > 1:
+            yield f"fits {len(match.plannings)} plans, so it is in no summed dose"
+        for planning in (one for one in match.plannings if one.lacks):
+            yield f"also fits {planning.label!r}, which waits for {_in_words(planning.lacks)}"
+        if match.names_another_plan:
+            yield "names a plan that has not arrived"
+
+    def _still_needed(self) -> str:
+        lacks = dict.fromkeys(lack for one in self._plannings for lack in one.lacks)
+        return f"A review will also need {_in_words(lacks)}." if lacks and not (self.ready or self.waiting) else ""
+
+    def _other_names(self) -> str:
+        headers = [one.header for one in self.export.scans] + [one.header for one in self.export.objects]
+        stated = filter(None, (one.identity.get("PatientName", "").rstrip("^") for one in headers))
+        names = sorted({name.casefold(): name for name in stated}.values())
+        return f"Files with this ID have different names: {_in_words(names)}." if len(names) > 1 else ""
+
+    def _refusals(self) -> str:
+        conflicts = {str(path) for path in conflicts_of(self._patient)}
+        counts = Counter(file.get("Modality") for file in self._files if str(file.filename) in conflicts)
+        if not counts:
+            return ""
+        listed = _in_words(f"{count} {modality}" for modality, count in counts.items())
+        return f"Refused, as other content came under a known UID: {listed}. Reviews use what came first."
+
+
+def _digest(match: Match) -> str:
+    scans = (match.scan, *(one.ct for one in match.complete_plannings if one.ct))
+    return name_for(repr(sorted({(scan.header.series_uid, len(scan.files)) for scan in scans})))
+
+
+def _in_words(things: Iterable[str]) -> str:
+    *first, last = things
+    return f"{', '.join(first)} and {last}" if first else last
 
 
 def caption_of(scan: Series) -> str:

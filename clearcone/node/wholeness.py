@@ -49,7 +49,7 @@ def _slice_lists(export: ExportFolder) -> list[set[str]]:
 def _sign_of_more(series: Series, is_unfinished: bool) -> str:
     count, heights_mm = len(series.files), _heights_mm(series)
     if is_unfinished and (heights_mm is None or _came_in_order(series, heights_mm)):
-        return f"its sender, who has not finished after {count} slices. If no more come, send the series again"
+        return f"a transfer that has not finished after {count} slices (if it broke off, send the series again)"
     if (stated := max(_numbers(series, "ImagesInAcquisition"), default=0)) > count:
         return f"{stated - count} of the {stated} slices that its files state"
     if heights_mm is not None and _has_gaps(np.unique(heights_mm), series.header.kind):

@@ -41,7 +41,7 @@ def day(coarse_course, archive, tmp_path_factory):
 
 def test_the_fraction_is_reviewed_and_the_worklist_leads_to_its_report(day):
     page = day.node.store.worklist.read_text()
-    [link] = re.findall(r'href="([^"#]*)"', page)
+    [link] = re.findall(r'href="([^"#]*html)"', page)
     assert '<td class="whole beyond">' in page
     assert "Change of depth, mean: -" in page
     assert "Secret, Name" in (day.node.store.folder / link).read_text()

@@ -9,9 +9,11 @@ from courses import rewrite
 from pydicom import uid
 
 from benchmarks.listening import copy_for
+from clearcone.config import write_json
 from clearcone.formats.dicom.objects import reference
 from clearcone.formats.node_settings import NodeSettings
 from clearcone.node.intake import Intake
+from clearcone.node.plan_work import PlanWork
 from clearcone.node.triage import Triage
 
 PLANNING = ("ct", "structures", "plan", "dose")
@@ -128,6 +130,7 @@ def test_a_site_can_go_without_plans(arrive, parts):
     [
         ({}, ["Boost", "Simulated"]),
         ({"ApprovalStatus": "APPROVED"}, ["Boost"]),
+        ({"BeamSequence": []}, ["Simulated"]),
         ({"ApprovalStatus": "REJECTED"}, ["Simulated"]),
         ({"ApprovalStatus": "APPROVED", "PlanIntent": "VERIFICATION"}, ["Simulated"]),
         ({"ApprovalStatus": "APPROVED", "RTPlanDate": "20250311"}, ["Simulated"]),
@@ -157,8 +160,24 @@ def test_a_cbct_that_was_matched_to_a_new_ct_waits_for_the_new_plan(arrive, part
     assert labels_of(arrive(later.glob("*.dcm"))) == ["Replan"]
 
 
+def test_a_second_plan_without_its_dose_keeps_no_verdict_back_but_the_fraction_out_of_the_sum(arrive, parts, store):
+    triage = arrive(files_of(parts, *parts) + second_plan(parts)[0][:1])
+    assert labels_of(triage) == ["Simulated"]
+    assert "also fits 'Boost', which waits for the dose" in triage.notes[1]
+    [work] = (PlanWork(store.patient("PHANTOM"), triage.export, *one) for one in triage.ready.items())
+    assert work.course().fractions[0].not_summed
+
+
+def test_a_fraction_that_is_no_longer_ready_is_taken_out_of_its_review(arrive, parts, store):
+    triage = arrive(files_of(parts, *parts))
+    [work] = (PlanWork(store.patient("PHANTOM"), triage.export, *one) for one in triage.ready.items())
+    for number, series_uid in enumerate([*work.series_uids, "1.2.3"]):
+        write_json(work.folder / str(number) / "fraction.json", {"result": {"series_uid": series_uid, "folder": ""}})
+    assert list(work.course().left_out) == ["1.2.3"]
+
+
 def test_two_names_under_one_id_are_pointed_out(arrive, parts):
     rewrite(parts["cbct"], PatientName="Other^Phantom")
     assert arrive(files_of(parts, *parts)).notes == [
-        "Files with this ID have different names: Other^Phantom; Phantom^Simulated."
+        "Files with this ID have different names: Other^Phantom and Phantom^Simulated."
     ]
