@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import SimpleITK as sitk
 
-from clearcone.dosimetry.anatomy import Anatomy
 from clearcone.dosimetry.depth import path_mm, sectors
+from clearcone.dosimetry.medium import DoseMedium
 from clearcone.errors import InputError
 from clearcone.formats.beam_data import BeamEntry, stated_for
 from clearcone.records.geometry import AxialView
@@ -31,7 +31,7 @@ def placement_cautions(plan: Plan, body: sitk.Image) -> list[str]:
     return [f"{where}, in front of the patient."]
 
 
-def dose_cautions(gray: sitk.Image, anatomy: Anatomy, plan: Plan) -> list[str]:
+def dose_cautions(gray: sitk.Image, medium: DoseMedium, plan: Plan) -> list[str]:
     view = AxialView(gray)
     by_slice = view.slice_ranges[1]
     by_slice = by_slice[by_slice > 0]
@@ -41,7 +41,7 @@ def dose_cautions(gray: sitk.Image, anatomy: Anatomy, plan: Plan) -> list[str]:
         f"The highest dose is {share:.0%} of the prescription. Are the output and the scan right?": is_unusual,
         "The beams reach the end of the scan, and beyond it counts as vacuum.": by_slice[[0, -1]].max()
         > _IN_THE_FIELD * by_slice.max(),
-        "The body meets the edge of the scan, and a beam through that cut gives too high a dose.": anatomy.is_cut,
+        "The body meets the edge of the scan, and a beam through that cut gives too high a dose.": medium.is_cut,
     }
     return [text for text, applies in problems.items() if applies]
 

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
-from clearcone.dosimetry.anatomy import Anatomy, drawn_hu
 from clearcone.dosimetry.engine import DoseEngine
 from clearcone.dosimetry.fit import beam_cautions, dose_cautions, placement_cautions
+from clearcone.dosimetry.medium import DoseMedium, drawn_hu
 from clearcone.errors import Code, InputError
 from clearcone.files import atomic
 from clearcone.formats.dicom.dose import write_dose
@@ -104,19 +104,19 @@ def dose(
     notes += [_RAW_CBCT] * (scan.header.kind is Kind.CBCT)
     drawn = drawn_hu(scan.image, hu_offset)
     hu, keep_couch = (in_hu(scan, hu_offset), keep_couch) if drawn is None else (drawn, True)
-    anatomy = Anatomy.of(hu, site.density_table, plan.patient_position, keep_couch=keep_couch)
-    notes += placement_cautions(plan, anatomy.body)
-    if anatomy.couch_cc > _NOTABLE_COUCH_CC:
+    medium = DoseMedium.of(hu, site.density_table, plan.patient_position, keep_couch=keep_couch)
+    notes += placement_cautions(plan, medium.body)
+    if medium.couch_cc > _NOTABLE_COUCH_CC:
         notes.append(
-            f"What lies under the patient, {anatomy.couch_cc:.0f} g, was taken for the CT's couch and left out."
+            f"What lies under the patient, {medium.couch_cc:.0f} g, was taken for the CT's couch and left out."
         )
-    grid = anatomy.density if spacing_mm is None else upright_grid(corners_mm(anatomy.density), spacing_mm)
+    grid = medium.density if spacing_mm is None else upright_grid(corners_mm(medium.density), spacing_mm)
     progress(0.2)
-    gray = DoseEngine(plan, grid, site.beams, device)(anatomy.density, part_of(progress, 0.3, 1))
-    gray = sitk.Mask(gray, sitk.Resample(anatomy.matter, gray, interpolator=sitk.sitkNearestNeighbor))
+    gray = DoseEngine(plan, grid, site.beams, device)(medium.density, part_of(progress, 0.3, 1))
+    gray = sitk.Mask(gray, sitk.Resample(medium.matter, gray, interpolator=sitk.sitkNearestNeighbor))
     if not np.any(sitk.GetArrayViewFromImage(gray)):
         raise InputError("The plan's beams miss the patient in this scan. Does it lie in the plan's frame?")
-    notes += [*dose_cautions(gray, anatomy, plan), *beam_cautions(plan, site.beams)]
+    notes += [*dose_cautions(gray, medium, plan), *beam_cautions(plan, site.beams)]
     return Calculation(Dose(gray, _header_for(scan.header, plan.header), plan.uid), plan, notes)
 
 

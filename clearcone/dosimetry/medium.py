@@ -24,7 +24,7 @@ _DRAWN_MATERIALS, _DRAWN_SHARE, _LOWEST_AIR_HU = 8, 0.9, -1100
 
 
 @dataclass(frozen=True, eq=False)
-class Anatomy:
+class DoseMedium:
     """All on the scan's grid."""
 
     density: sitk.Image
@@ -34,7 +34,7 @@ class Anatomy:
     is_cut: bool  # whether the body meets the edge of what was scanned, at a side
 
     @classmethod
-    def of(cls, hu: sitk.Image, table: DensityTable, patient_position: str, *, keep_couch: bool) -> "Anatomy":
+    def of(cls, hu: sitk.Image, table: DensityTable, patient_position: str, *, keep_couch: bool) -> "DoseMedium":
         """`hu` is NaN where nothing was scanned."""
         view = AxialView(hu)
         steps = [max(1, int(_MASK_PIXEL_MM / mm + 0.1)) for mm in view.pixel_mm]
