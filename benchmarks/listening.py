@@ -19,6 +19,8 @@ from clearcone.formats.dicom.objects import item, save
 from clearcone.node.status import Status
 from clearcone.node.store import NodeStore, Patient
 
+REVIEW_SECONDS = 3600  # the longest that a benchmark waits for reviews
+
 
 @dataclass(frozen=True)
 class Node:
@@ -66,6 +68,10 @@ def listening(home: Path, *options: str | Path, port: int = 0) -> Iterator[Node]
     finally:
         process.kill()
         process.wait()
+
+
+def files_in(folder: Path) -> list[Path]:
+    return sorted(folder.rglob("*.dcm"))
 
 
 def free_port() -> int:

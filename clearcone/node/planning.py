@@ -44,12 +44,8 @@ class Planning:
             ct = planning_series(export, plan)
             lacks += [f"the rest of the planning CT ({lack})"] if (lack := wholeness(ct).lack) else []
         except InputError as error:
-            ct = None
-            lacks.append(
-                "structures that tell which is the planning CT"
-                if error.code is Code.SEVERAL_SERIES
-                else "the planning CT"
-            )
+            ct, are_several = None, error.code is Code.SEVERAL_SERIES
+            lacks.append("structures that tell which is the planning CT" if are_several else "the planning CT")
         structures, doses = structure_sets_of(export, plan, ct), doses_of(export, plan) if plan else []
         lacks += ["the structures"] if not structures and "structures" in awaited else []
         lacks += _lack_of_dose(plan, doses) if plan and "dose" in awaited else []

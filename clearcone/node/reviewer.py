@@ -64,12 +64,8 @@ class Reviewer:
             try:
                 result = review(work.course(), work.folder, site=self.site, **self.options)
                 plan, causes = work.status_of(result), result.left_out
-                logger.info(
-                    "Patient %s: reviewed %d new of %d fractions.",
-                    work.patient,
-                    result.new_count,
-                    len(result.fractions),
-                )
+                counts = (result.new_count, len(result.fractions))
+                logger.info("Patient %s: reviewed %d new of %d fractions.", work.patient, *counts)
             except Exception as error:  # whatever it is, the patient's other plans go on
                 plan, causes = plan and work.without_result(plan), [explained(error).cause]
                 logger.warning("Patient %s: the review failed. %s", work.patient, where_it_arose(error))
