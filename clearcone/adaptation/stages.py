@@ -21,11 +21,11 @@ _FEW_PATIENTS: dict[str, Any] = {
 }
 # The quickest way to lose a scanner's blotches is to flatten all that is faint, so the twins weigh far more than usual.
 _GUARDED_SHADING: dict[str, Any] = {
-    "objective": {"inserts": 1.0, "enough_contrast": 0.96, "excess_contrast": 1.0},
+    "objective": {"inserts": 0.4, "enough_contrast": 0.95, "twin_shift_px": 0},
     "simulation": {"anatomy": {"lesions": 6, "lesion_diameter_mm": [10.0, 45.0], "lesion_contrast_hu": [40.0, 120.0]}},
 }
 _PAIRED_SHADING: dict[str, Any] = {
-    "schedule": {"batch": 4, "learning_rate": 4e-4},
+    "schedule": {"batch": 4, "learning_rate": 3e-4},
     "data": {"real_share": 0.75},
     "objective": {"twin_share": 0.5},
 }

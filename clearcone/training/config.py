@@ -54,6 +54,7 @@ class Objective(Checked):
     critic: Literal["rectified", "plain", "level"] = "rectified"  # only the first sees H_η; the last is for StyleNet
     texture: float = 0.0  # the noise's strength by frequency band, which critics learn only slowly
     twin_share: float = 0.0  # the share of each batch that is run again with inserts
+    twin_shift_px: NonNegativeInt = 12  # for shading. It teaches steadiness, but blurs the measure of contrast
     inserts: float = 0.0  # contrast that a twin's inserts lose
     enough_contrast: float = 0.9  # the share above which nothing counts as lost
     excess_contrast: float = 0.0  # the weight of contrast gained, beside that of contrast lost

@@ -11,7 +11,6 @@ from clearcone.training.recipes.recipe import Losses, Recipe
 from clearcone.training.recipes.terms import Twins, bone_sum_error, error_terms
 from clearcone.translators.shading import correct
 
-_TWIN_SHIFT_PX = 12
 _ERROR_CELL_PX = 4  # finer error is noise, which a lower gain would be rewarded for hiding
 
 
@@ -33,7 +32,7 @@ class ShadingRecipe(Recipe):
         """The corrected slices, and the terms of their twins, whose inserts are placed by `anatomy`."""
         objective = self.config.objective
         twins = Twins.draw(cbct, anatomy, objective.twin_share, self.config.simulation.anatomy)
-        down, across = torch.randint(-_TWIN_SHIFT_PX, _TWIN_SHIFT_PX + 1, (2,)).tolist()
+        down, across = torch.randint(-objective.twin_shift_px, objective.twin_shift_px + 1, (2,)).tolist()
         sources = torch.cat([cbct, shifted(cbct[: len(twins)] + twins.change, down, across).clamp(min=0)])
         corrected, gain = correct(sources, network(sources))
         result, twin_result = corrected.split([len(cbct), len(twins)])
