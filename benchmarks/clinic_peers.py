@@ -50,7 +50,8 @@ def orthanc(home: Path) -> Iterator[Orthanc]:
 def storescp(folder: Path, environment: Mapping[str, str]) -> Iterator[int]:
     folder.mkdir(parents=True)
     with _started([str(dcmtk("storescp")), "-od", folder, str(port := free_port())], environment):
-        wait_for(lambda: not subprocess.run([str(dcmtk("echoscu")), "-q", "127.0.0.1", str(port)]).returncode)
+        echo = [str(dcmtk("echoscu")), "127.0.0.1", str(port)]
+        wait_for(lambda: not subprocess.run(echo, capture_output=True).returncode)
         yield port
 
 
