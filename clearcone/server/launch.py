@@ -26,14 +26,14 @@ def serve(
     """Run the server until it is stopped. It takes the process over, with its arguments and its logging."""
     if not find_spec("monailabel"):
         raise InputError('The server is not installed. In the checkout, run: pip install ".[server]"')
+    if re.match(r"https?://[^/]*@", str(studies)):
+        variables = "MONAI_LABEL_DATASTORE_USERNAME and MONAI_LABEL_DATASTORE_PASSWORD"
+        raise InputError(f"The archive's address goes into the log, so give the user and password in {variables}.")
     from monailabel.main import Main
     from platformdirs import user_data_path
 
     Runtime.choose(device)  # refuse what is wrong here, not in the server's log
     Site.of(site)
-    if re.match(r"https?://[^/]*@", str(studies)):
-        variables = "MONAI_LABEL_DATASTORE_USERNAME and MONAI_LABEL_DATASTORE_PASSWORD"
-        raise InputError(f"The archive's address goes into the log, so give the user and password in {variables}.")
     home = user_data_path("clearcone")
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
     app = home / "app"  # MONAI Label writes into its app's folder, so it cannot be the installed one

@@ -1,3 +1,4 @@
+import shutil
 from contextlib import contextmanager
 from types import SimpleNamespace
 
@@ -7,7 +8,6 @@ from courses import cbct, planned, shift
 from patients import torso
 from pynetdicom import AE, AllStoragePresentationContexts, evt
 
-from benchmarks.listening import copy_for
 from clearcone.formats.node_settings import NodeSettings
 from clearcone.node.intake import Intake
 from clearcone.node.receiver import receiving
@@ -25,7 +25,7 @@ def coarse_course(tmp_path_factory):
 @pytest.fixture
 def parts(coarse_course, tmp_path):
     """The course's files by what they are, in a copy that a test may change."""
-    folder = copy_for("PHANTOM", coarse_course, tmp_path / "export")
+    folder = shutil.copytree(coarse_course, tmp_path / "export")
     singles = {"structures": "structures.dcm", "plan": "plan.dcm", "dose": "dose.dcm", "reg": "CBCT 1/match.dcm"}
     patterns = singles | {"ct": "Planning CT/*", "cbct": "CBCT 1/CT*"}
     return {name: sorted(folder.glob(pattern)) for name, pattern in patterns.items()}
