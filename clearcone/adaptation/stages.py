@@ -35,8 +35,8 @@ _PAIRED_TRANSLATOR: dict[str, Any] = {
 }
 _UNPAIRED_SHADING: dict[str, Any] = {
     "recipe": "unpaired-shading",
-    "schedule": {"batch": 3, "learning_rate": 2e-4, "critic_rate_ratio": 10.0, "adam_betas": [0.5, 0.99]},
-    "objective": {"adversarial": 0.05, "twin_share": 0.34},
+    "schedule": {"batch": 3, "learning_rate": 1.5e-4, "critic_rate_ratio": 20.0, "adam_betas": [0.5, 0.99]},
+    "objective": {"adversarial": 0.03, "twin_share": 0.34},
 }
 _UNPAIRED_TRANSLATOR: dict[str, Any] = {
     "schedule": {"batch": 3},
