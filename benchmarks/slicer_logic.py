@@ -23,6 +23,7 @@ from ClearConeLib.server.client import Server
 from ClearConeLib.workflows.case import Case
 from ClearConeLib.workflows.comparison import Site
 from ClearConeLib.workflows.logic import Logic
+from ClearConeLib.workflows.patient_settings import PatientSettings
 
 _SLIDER_MOVES = 15
 _TURN_SECONDS = 0.008
@@ -32,7 +33,7 @@ class _Bench:
     """Turns the logic as the panel's timer does, with the middle slice in view."""
 
     def __init__(self, url: str, scans: dict[Role, Path]) -> None:
-        self.logic = Logic(lambda cbct: cbct.grid.slice_count // 2)
+        self.logic = Logic(lambda cbct: cbct.grid.slice_count // 2, PatientSettings(lambda _: None, lambda *_: None))
         self.longest_turn_ms = 0.0
         for role, path in scans.items():
             image = sitk.ReadImage(path)

@@ -4,6 +4,6 @@ file(GLOB_RECURSE library_files CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOUR
 slicerMacroBuildScriptedModule(
   NAME ClearCone
   SCRIPTS ClearCone.py ${library_files}
-  RESOURCES Resources/Icons/ClearCone.png Resources/UI/ClearCone.ui
+  RESOURCES Resources/Icons/ClearCone.png Resources/UI/ClearCone.ui Resources/UI/Review.ui Resources/UI/Synthesis.ui
   WITH_GENERIC_TESTS
   )

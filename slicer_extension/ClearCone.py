@@ -11,7 +11,7 @@ from slicer.ScriptedLoadableModule import (
     ScriptedLoadableModuleWidget,
 )
 
-from ClearConeLib.scene.layouts import register_layouts
+from ClearConeLib.scene.layouts import layouts
 
 
 class ClearCone(ScriptedLoadableModule):
@@ -21,12 +21,12 @@ class ClearCone(ScriptedLoadableModule):
         parent.categories = ["Radiotherapy"]
         parent.contributors = ["The ClearCone project"]
         parent.helpText = (
-            "Turns a cone-beam CT into a synthetic CT, and compares it with the planning CT. Start a server with "
-            "<code>clearcone serve</code>, choose the CBCT, and press <b>Make synthetic CT</b>. "
+            "Tells for each cone-beam CT of a course whether the plan still fits: choose the patient, and press "
+            "<b>Review</b>. Under <b>Synthetic CT</b>, it translates one scan and compares it with the planning CT. "
             "For research: this is no medical device."
         )
         parent.acknowledgementText = "ClearCone builds on FGDM, MSDG-StyleNet, MONAI Label and elastix."
-        slicer.app.connect("startupCompleted()", register_layouts)  # a saved scene may use them
+        slicer.app.connect("startupCompleted()", lambda: layouts())  # a saved scene may use them
 
 
 class ClearConeWidget(ScriptedLoadableModuleWidget):
@@ -34,8 +34,14 @@ class ClearConeWidget(ScriptedLoadableModuleWidget):
         from ClearConeLib.panel.panel import Panel
 
         super().setup()
-        self.panel = Panel(self.resourcePath("UI/ClearCone.ui"))
+        self.panel = Panel(self.resourcePath)
         self.layout.addWidget(self.panel.widget)
+
+    def enter(self) -> None:
+        self.panel.enter()
+
+    def exit(self) -> None:
+        self.panel.exit()
 
     def cleanup(self) -> None:
         self.panel.close()
@@ -43,7 +49,8 @@ class ClearConeWidget(ScriptedLoadableModuleWidget):
 
 class ClearConeTest(ScriptedLoadableModuleTest):
     def runTest(self) -> None:
-        from ClearConeLib.panel.self_test import run_self_test
+        from ClearConeLib.panel.self_test import SelfTest
 
-        run_self_test(self, slicer.util.getModuleWidget("ClearCone").panel)
+        slicer.util.selectModule("ClearCone")  # its views are up only while it is
+        SelfTest(self, slicer.util.getModuleWidget("ClearCone").panel).run()
         self.delayDisplay("ClearCone works.")

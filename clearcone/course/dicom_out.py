@@ -36,7 +36,9 @@ _LABEL_BY_PLACEMENT = {
 def write_dicom(review: FractionReview, fraction: Fraction, folder: Path) -> None:
     today, course, site = review.today, review.baseline.course, review.baseline.site
     header = restated(_in_plan_frame(fraction, course.planning_ct.header), site.equipment.attributes)
-    how = f"{today.derivation}. Anchored to the planning CT, filled from it, and placed by {today.placement.by.phrase}."
+    is_anchored = all(finding.kind != "anchor" for finding in today.findings)
+    steps = "Anchored to the planning CT, filled from it," if is_anchored else "Filled from the planning CT"
+    how = f"{today.derivation}. {steps} and placed by {today.placement.by.phrase}."
     image = on_square_axial_grid(today.sct) if site.export.square_grid else today.sct
     series = write_series(Scan(image, header, Derivation(how, is_filled=True)), folder)
     when = (

@@ -18,6 +18,7 @@ from clearcone.course.results import FractionResult, Sum, Verdict
 from clearcone.course.store import DOSE_NAME, Store
 from clearcone.course.summed import SummedDose, treated
 from clearcone.course.today import Today
+from clearcone.course.view_out import write_view
 from clearcone.errors import Code, InputError, explained
 from clearcone.files import atomic
 from clearcone.formats.dicom.course import read_course
@@ -79,6 +80,7 @@ def review(
     site: Site | Path | str | None = None,
     prescription_gy: float | None = None,
     match_bones: bool = False,
+    for_viewer: bool = False,
     progress: Progress = silent,
     **options: Unpack[PlanningOptions],
 ) -> Review:
@@ -86,6 +88,7 @@ def review(
 
     `course` is an export's folder, or comes from `read_course`. Fractions that `out` holds already are not done again.
     Without `out`, the files last as long as the result. `match_bones` ignores how the export places the CBCTs.
+    `for_viewer` adds each fraction's structures, skins and doses as plain volumes.
     """
     if prescription_gy is not None and not 0 < prescription_gy < float("inf"):
         raise InputError("The prescription must be a dose above 0 Gy.", Code.BAD_SETTING)
@@ -97,7 +100,7 @@ def review(
     hu_offset, ct_hu_offset = options.get("hu_offset"), options.get("ct_hu_offset")
     made_with = (__version__, model.describe(settings), settings, site, prescription_gy, hu_offset, ct_hu_offset)
     with ExitStack() as files:
-        store = Store(Path(out or files.enter_context(scratch_folder())), course, made_with)
+        store = Store(Path(out or files.enter_context(scratch_folder())), course, (*made_with, for_viewer))
         new = [fraction for fraction in course.fractions if not store.has(fraction)]
         shares = [(_SHARED_WORK + done) / (len(new) + 2 * _SHARED_WORK) for done in range(len(new) + 1)]
         device = str(model.runtime.device)
@@ -105,7 +108,9 @@ def review(
         translate, failed = partial(Translation, model=model, shading=settings.shading, hu_offset=hu_offset), []
         for fraction, start, end in zip(new, shares, shares[1:], strict=False):
             try:
-                _review_fraction(baseline, fraction, translate, settings, store, part_of(progress, start, end))
+                _review_fraction(
+                    baseline, fraction, translate, settings, store, for_viewer, part_of(progress, start, end)
+                )
             except (ValueError, RuntimeError, ArithmeticError, MemoryError) as error:
                 progress(end)  # if it was this that cancelled the work, it does so again
                 failed.append(f"the CBCT of {fraction.header.caption or 'unknown date'}: {explained(error)}")
@@ -122,6 +127,7 @@ def _review_fraction(
     translate: Callable[..., Translation],
     settings: Settings,
     store: Store,
+    for_viewer: bool,
     progress: Progress,
 ) -> None:
     expect_registration(Method.DEFORMABLE)
@@ -131,6 +137,8 @@ def _review_fraction(
     reviewed = FractionReview(baseline, today, part_of(progress, 0.55, 0.85))
     with store.writing(fraction) as folder:
         write_dicom(reviewed, fraction, folder / "dicom")
+        if for_viewer:
+            write_view(reviewed, folder / "view")
         if reviewed.first.dose:
             write_volume(today.deformation.carry_back(reviewed.first.dose), folder / DOSE_NAME)
         for name, figure in fraction_pictures(reviewed):

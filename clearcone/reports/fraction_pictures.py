@@ -7,15 +7,14 @@ import SimpleITK as sitk
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from numpy.typing import NDArray
 
 from clearcone.course.baseline import Baseline
+from clearcone.course.display import ISODOSE_COLOURS, by_interest, change_percent, reference_gy, shown_point_mm
 from clearcone.course.fraction import FractionReview
 from clearcone.course.structure_doses import StructureDose
 from clearcone.course.summed import SummedDose
 from clearcone.reports.planes import PLANNED_COLOUR, TODAY_COLOUR, WIDE_WINDOW_HU, Planes, PlanesPicture
 
-_ISODOSES = {105: "#ff3df2", 95: "#ff3b30", 80: "#ffd60a", 50: "#34c759", 20: "#4f8dff"}
 _DIFFERENCE_PERCENT, _FAINT_PERCENT = 10, 1
 _MOST_CURVES = 14
 
@@ -23,7 +22,7 @@ _MOST_CURVES = 14
 def fraction_pictures(review: FractionReview) -> Iterator[tuple[str, Figure]]:
     baseline, today, first = review.baseline, review.today, review.first
     planned = baseline.room.planned
-    planes = Planes.through(_shown_point_mm(review.target_mm), planned.body, first.anatomy.body)
+    planes = Planes.through(shown_point_mm(review.target_mm), planned.body, first.anatomy.body)
     skins = PlanesPicture("Today's patient, and both skins", planes, today.sct)
     skins.tint(today.seen, "#a05cff", "Not seen: from the planning CT")
     skins.line(planned.body, 0.5, PLANNED_COLOUR, "Planned skin").line(
@@ -53,31 +52,24 @@ def fraction_pictures(review: FractionReview) -> Iterator[tuple[str, Figure]]:
 def summed_pictures(baseline: Baseline, summed: SummedDose) -> Iterator[Figure]:
     assert baseline.target_mm is not None
     body = baseline.room.planned.body
-    planes = Planes.through(_shown_point_mm(baseline.target_mm), body)
+    planes = Planes.through(shown_point_mm(baseline.target_mm), body)
     yield _difference("Summed dose less the planned", baseline, planes, baseline.hu, summed.whole_course, body)
     if summed.structure_doses:
         yield _histograms(baseline.structure_doses, summed.structure_doses, "summed")
 
 
-def _shown_point_mm(target_mm: NDArray[np.float64]) -> NDArray[np.float64]:
-    """The middle of the target, unless that lies between several."""
-    return target_mm[np.linalg.norm(target_mm - target_mm.mean(0), axis=1).argmin()].round()
-
-
-def _reference(baseline: Baseline) -> tuple[float, str]:
-    assert baseline.dose
-    reference_gy = baseline.prescription_gy or float(sitk.GetArrayViewFromImage(baseline.dose.planned).max())
-    return reference_gy, f"% of {reference_gy:.1f} Gy"
+def _unit(baseline: Baseline) -> str:
+    return f"% of {reference_gy(baseline):.1f} Gy"
 
 
 def _isodoses(baseline: Baseline, planes: Planes, scan: sitk.Image, dose: sitk.Image) -> Figure:
     assert baseline.dose
-    reference_gy, unit = _reference(baseline)
+    whole_gy, unit = reference_gy(baseline), _unit(baseline)
     picture = PlanesPicture("Isodoses: today solid, planned dashed", planes, scan)
-    for number, (percent, colour) in enumerate(_ISODOSES.items(), 1):
-        picture.line(baseline.dose.planned, reference_gy * percent / 100, colour, style="dashed")
+    for number, (percent, colour) in enumerate(ISODOSE_COLOURS.items(), 1):
+        picture.line(baseline.dose.planned, whole_gy * percent / 100, colour, style="dashed")
         picture.line(
-            dose, reference_gy * percent / 100, colour, f"{percent}{unit if number == len(_ISODOSES) else '%'}"
+            dose, whole_gy * percent / 100, colour, f"{percent}{unit if number == len(ISODOSE_COLOURS) else '%'}"
         )
     return picture.figure()
 
@@ -85,10 +77,7 @@ def _isodoses(baseline: Baseline, planes: Planes, scan: sitk.Image, dose: sitk.I
 def _difference(
     title: str, baseline: Baseline, planes: Planes, scan: sitk.Image, dose: sitk.Image, body: sitk.Image
 ) -> Figure:
-    assert baseline.dose
-    reference_gy, unit = _reference(baseline)
-    inside = sitk.Cast(sitk.Resample(body, dose) > 0.5, sitk.sitkFloat32)
-    percent = (dose - baseline.dose.planned) * inside * (100 / reference_gy)
+    percent, unit = change_percent(baseline, dose, body), _unit(baseline)
     limits = (-_DIFFERENCE_PERCENT, _DIFFERENCE_PERCENT)
     return PlanesPicture(title, planes, scan).wash(percent, "bwr", limits, unit, _FAINT_PERCENT).figure()
 
@@ -97,8 +86,7 @@ def _histograms(planned: Mapping[str, StructureDose], other: Mapping[str, Struct
     """Of the targets, and the organs that get the most."""
     figure = Figure(figsize=(10, 4.2))
     axes, keys = figure.add_axes((0.07, 0.12, 0.68, 0.78)), []
-    ranks = {name: (not one.roi.is_target, -one.dvh.mean_gy) for name, one in planned.items() if one.dvh}
-    for name in sorted(ranks, key=ranks.__getitem__)[:_MOST_CURVES]:
+    for name in [name for name in by_interest(planned) if planned[name].dvh][:_MOST_CURVES]:
         colour = to_hex(np.array(planned[name].roi.colour) / 255 * 0.8)  # a planning system's are made for black
         for dvh, style in ((planned[name].dvh, "--"), (other[name].dvh, "-")):
             if dvh:

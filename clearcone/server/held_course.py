@@ -65,6 +65,7 @@ class HeldCourse(Held):
                 site=self._site,
                 prescription_gy=given.prescription_gy,
                 match_bones=given.match_bones,
+                for_viewer=True,
                 progress=part_of(progress, 0, 0.95),
                 model=bundle.folder,
                 settings=given.settings,

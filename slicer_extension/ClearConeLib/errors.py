@@ -2,7 +2,7 @@
 
 import logging
 
-DIFFERENT_PATIENTS = "different_patients"
+DIFFERENT_PATIENTS, SEVERAL_SERIES = "different_patients", "several_series"
 
 
 class ExplainedError(Exception):
@@ -15,6 +15,10 @@ class ExplainedError(Exception):
 
 class UnreachableError(ExplainedError):
     """The server does not answer, or does not let this client in."""
+
+
+class SilentError(UnreachableError):
+    """Nothing answers at the address."""
 
 
 class GoneError(ExplainedError):

@@ -1,8 +1,10 @@
+import json
 from dataclasses import replace
 from datetime import datetime
 from types import SimpleNamespace
 
 import numpy as np
+import pydicom
 import pytest
 import SimpleITK as sitk
 from courses import cbct, field, planned, shift
@@ -31,25 +33,34 @@ def test_without_a_plan_the_anatomy_is_reviewed_all_round(course):
     assert not folder.exists()
 
 
+def derivation_of(review):
+    return pydicom.dcmread(next(review.folder.glob("*/dicom/CT*"))).DerivationDescription
+
+
 def test_a_proton_plan_gets_each_fields_shift_in_range_and_no_dose(course):
     beams = tuple(replace(beam, unmodelled="protons") for beam in course.plan.beams)
     protons = replace(course.plan, sop_class_uid=ION_PLAN_CLASS_UID, beams=beams)
-    review = clearcone.review(replace(course, plan=protons), model="shading")
+    review = clearcone.review(replace(course, plan=protons), model="shading", for_viewer=True)
     [fraction] = review.fractions
     assert [beam.range_shift_mm for beam in fraction.beams] == pytest.approx([10, 0], abs=2)
     assert any("Shift in range" in reason for reason in fraction.reasons)
     assert fraction.structures["PTV"].today_mean_gy is None and not list(review.folder.rglob("*dose*"))
+    view = json.loads((review.folder / fraction.folder / "view" / "view.json").read_text())
+    assert [(one["name"], one["dvh"]) for one in view["structures"]] == [("PTV", {}), ("Body", {})]
+    assert "Anchored" in derivation_of(review)
 
 
-def test_a_cbct_that_the_export_places_far_off_is_unsure(course):
+def test_a_cbct_that_the_export_places_far_off_is_unsure_and_a_failed_anchor_is_not_claimed(course, monkeypatch):
+    monkeypatch.setattr("clearcone.synthesis.anchor.Anchor.fit", lambda *_: None)
     [fraction] = course.fractions
     beams = tuple(
         replace(beam, patient_position="", unmodelled="a beam without a patient position") for beam in course.plan.beams
     )
     unplaced = replace(course.plan, patient_position="", beams=beams)
     far = replace(fraction, placement=replace(fraction.placement, transform=shift(0, 0, 16)))
-    [result] = clearcone.review(replace(course, fractions=(far,), plan=unplaced, dose=None), model="shading").fractions
-    assert result.verdict == "unsure" and "bones lie 16 mm" in result.reasons[0]
+    review = clearcone.review(replace(course, fractions=(far,), plan=unplaced, dose=None), model="shading")
+    assert review.fractions[0].verdict == "unsure" and "bones lie 16 mm" in review.fractions[0].reasons[0]
+    assert "Anchored" not in derivation_of(review)
 
 
 def test_a_target_that_the_cbct_missed_is_unsure_and_a_dose_of_one_fraction_is_named(course):

@@ -6,6 +6,7 @@ from driving import Driver
 from relay import Relay
 from standin import mrml
 
+from ClearConeLib.scene.layouts import layouts
 from ClearConeLib.server.client import Server
 
 
@@ -75,19 +76,24 @@ def open_panel(application, scene, relay, monkeypatch):
 
     def open_panel():
         widgets.append(application.open_module())
-        user = User(widgets[-1].panel)
+        user = User(widgets[-1])
         user.wait()
         return user
 
+    application.forget_settings()
     application.remember_server(relay.url)
     yield open_panel
     for widget in widgets:
+        widget.exit()
         widget.cleanup()
-    scene.GetFirstNodeByClass("vtkMRMLLayoutNode").SetViewArrangement(slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView)
+    layouts().give_back()
     if raised:
         raise raised[0]
 
 
 @pytest.fixture
 def user(open_panel):
-    return open_panel()
+    from ClearConeLib.panel.panel import SYNTHESIS_PAGE
+
+    (user := open_panel()).turn_to(SYNTHESIS_PAGE)
+    return user

@@ -10,13 +10,15 @@ import vtk
 from ClearConeLib.scene.parameters import Role, chosen, set_choices
 from ClearConeLib.workflows.comparison import Site
 from ClearConeLib.workflows.logic import Logic
+from ClearConeLib.workflows.patient_settings import PatientSettings
 
 PATIENCE_SECONDS = 180
 
 
 class Driver(Logic):
     def __init__(self):
-        super().__init__(lambda _: self.index)
+        self.stored = {}
+        super().__init__(lambda _: self.index, PatientSettings(self.stored.get, self.stored.__setitem__))
         self.index = 1
 
     def settle(self, until=None, *, error=None):

@@ -16,8 +16,8 @@ class Passed:
 
 
 class Relay(ThreadingHTTPServer):
-    def __init__(self, url):
-        super().__init__(("127.0.0.1", 0), _Handler)
+    def __init__(self, url, port=0):
+        super().__init__(("127.0.0.1", port), _Handler)
         self.upstream, self.url = url.removeprefix("http://"), f"http://127.0.0.1:{self.server_port}"
         self.passed, self.gate = [], threading.Event()
         self.answer = None  # a status, headers and body to give in the server's place, or "hang up"

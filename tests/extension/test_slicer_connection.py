@@ -1,9 +1,14 @@
 """A server that is lost, wrong or forgetful, and what leaves Slicer."""
 
 import json
+import os
+import socket
+import sys
 from contextlib import closing
+from pathlib import Path
 
 import pytest
+import slicer
 from driving import array, volumes
 from relay import Relay
 
@@ -49,7 +54,7 @@ def test_the_main_thread_goes_on_during_an_upload_and_can_cancel_it(logic, relay
     logic.translate()
     logic.settle(lambda: relay.count("PUT"))
     assert logic.case.progress.text == "Sending the scan"
-    logic.cancel()
+    logic.cancel(logic.case)
     relay.gate.set()
     logic.settle()
     assert [one.method for one in relay.passed] == ["GET", "PUT", "DELETE"]
@@ -60,7 +65,7 @@ def test_cancel_reaches_the_servers_job(logic, relay, cbct_node, ct_node):
     logic.choose(Role.PLANNING_CT, ct_node)
     logic.tune()
     logic.settle(lambda: "/jobs/" in relay.passed[-1].path)
-    logic.cancel()
+    logic.cancel(logic.case)
     logic.settle()
     (job,) = (one.path for one in relay.passed if one.method == "DELETE")
     assert json.loads(relay.ask_server("GET", job)[2])["state"] == "cancelled"
@@ -106,3 +111,38 @@ def test_bad_addresses_and_tokens_are_explained(relay):
 def test_only_plain_http_to_another_machine_counts_as_overheard():
     addresses = ("localhost:8000", "http://[::1]:8000", "https://gpu.example", "http://gpu.example")
     assert [Server(address).is_overheard for address in addresses] == [False, False, False, True]
+
+
+@pytest.fixture
+def unserved(open_panel, application, monkeypatch, tmp_path):
+    """A user whose address has no server, and whose PATH has no ClearCone yet."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        application.remember_server(f"127.0.0.1:{free.getsockname()[1]}")
+    monkeypatch.setattr(slicer.util, "startupEnvironment", lambda: {"PATH": str(tmp_path)})
+    monkeypatch.setattr("ClearConeLib.server.local._USUAL_FOLDERS", ())
+    return open_panel()
+
+
+def install(folder, source):
+    (folder / "clearcone").write_text(f"#!{sys.executable}\nimport sys\n{source}")
+    (folder / "clearcone").chmod(0o700)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="the program here is a script")
+def test_one_button_starts_the_installed_server_and_quitting_stops_it(unserved, server, tmp_path):
+    user = unserved
+    user.click(user.startButton)
+    assert 'pip install "' in user.messageLabel.text() and user.startButton.isVisible()
+    install(tmp_path, "sys.exit(f'Cannot read {sys.argv[-1]}.')")
+    user.siteFileEdit.edit.setText("my site; x.toml")
+    user.click(user.startButton)
+    assert user.messageLabel.text() == "The server did not start. Cannot read --site=my site; x.toml."
+    relaying = f"relay.Relay({server.url!r}, int(sys.argv[3]))"  # which is quicker to start than a second server
+    install(
+        tmp_path, f"sys.path.append({str(Path(__file__).parent)!r})\nimport relay, time\n{relaying}\ntime.sleep(600)"
+    )
+    user.click(user.startButton)
+    assert user.pages.tabText(2) == "Server: connected" and not user.startButton.isVisible()
+    user.panel.close()
+    with pytest.raises(UnreachableError, match="No answer"):
+        user.panel.logic.connection.server.info()

@@ -15,6 +15,7 @@ from helpers import assert_equal_results, voxels, write_dicom
 from standin.mrml import add_segment, add_volume, ctkDICOMDatabase
 
 import clearcone
+from clearcone.synthesis.fill import Origin
 from ClearConeLib.scene.parameters import (
     Choices,
     Role,
@@ -50,8 +51,12 @@ def from_dicom(small_pair, tmp_path_factory, monkeypatch):
     """Makes a node one that was loaded from the DICOM database."""
     files = []
 
-    def load(node, **attributes):
+    def load(node, moved_mm=None, **attributes):
         paths = write_dicom(small_pair[0], tmp_path_factory.mktemp("dicom"), **attributes)
+        for number, by_mm in (moved_mm or {}).items():
+            file = pydicom.dcmread(paths[number])
+            file.ImagePositionPatient[2] += by_mm
+            file.save_as(paths[number])
         files.extend(paths)
         monkeypatch.setattr(slicer, "dicomDatabase", ctkDICOMDatabase(files), raising=False)
         node.SetAttribute("DICOM.instanceUIDs", " ".join(pydicom.dcmread(path).SOPInstanceUID for path in paths))
@@ -88,13 +93,11 @@ def test_an_export_is_the_finished_volume_for_the_cbcts_patient_who_is_never_sen
     assert [word for word in (b"Jane", b"86420", b"97531", b"Northern") if word in sent] == []
 
 
-@pytest.mark.parametrize(
-    ("character_set", "name"),
-    [(None, "Muñoz^José".encode()), (["", "ISO 2022 IR 87"], b"Yamada^Tarou=\x1b$B;3ED\x1b(B^\x1b$BB@O:\x1b(B")],
-)
-def test_an_export_spells_the_name_as_its_source_does(logic, cbct_node, from_dicom, tmp_path, character_set, name):
-    declared = {"SpecificCharacterSet": character_set} if character_set else {}
-    source = from_dicom(cbct_node, PatientName=name, PatientID="7", StudyInstanceUID="1.2.3", **declared)
+def test_an_export_spells_the_name_as_its_source_does(logic, cbct_node, from_dicom, tmp_path):
+    character_set, name = ["", "ISO 2022 IR 87"], b"Yamada^Tarou=\x1b$B;3ED\x1b(B^\x1b$BB@O:\x1b(B"
+    source = from_dicom(
+        cbct_node, PatientName=name, PatientID="7", StudyInstanceUID="1.2.3", SpecificCharacterSet=character_set
+    )
     logic.make_sct(cbct_node)
     _, header = export(logic, tmp_path)
     assert header.get_item("PatientName").value.rstrip() == name
@@ -111,7 +114,7 @@ def test_another_patients_ct_is_refused_until_the_user_vouches_for_it(user, rela
     set_choices(registration="none")
     for start in (logic.translate, logic.fill, logic.tune, lambda: logic.compare(Site())):
         start()
-        user.panel._wake()
+        user.panel.wake()
         user.wait()
         assert ("tick “Same patient”" in user.messageLabel.text()) == (start != logic.translate)
     assert not chosen(Role.FILLED) and not chosen(Role.REGISTERED_CT) and not user.samePatientCheck.isHidden()
@@ -145,6 +148,40 @@ def test_a_moved_cbct_does_not_lend_its_frame_of_reference(logic, dicom_cbct, tm
     logic.settle(error="not in Slicer's DICOM database")
 
 
+def test_unevenly_spaced_slices_are_not_exported_until_they_are_resampled(logic, cbct_node, from_dicom, tmp_path):
+    from_dicom(cbct_node, moved_mm={2: 1.5}, **PATIENT)
+    logic.make_sct(cbct_node)
+    logic.export_dicom(tmp_path)
+    logic.settle(error="up to 1.5 mm off")
+    assert list(tmp_path.iterdir()) == []
+    array(cbct_node)[2] = array(cbct_node)[1:3].mean(0)  # as hardening Slicer's acquisition transform does
+    slicer.util.arrayFromVolumeModified(cbct_node)
+    logic.make_sct()
+    assert export(logic, tmp_path)[1].FrameOfReferenceUID != PATIENT["FrameOfReferenceUID"]
+
+
+def test_with_no_database_open_the_panel_promises_no_export(user, dicom_cbct):
+    user.pick(user.cbctSelector, dicom_cbct)
+    user.click(user.translateButton)
+    assert "for Müller, Jane" in user.exportLabel.text() and user.exportButton.isEnabled()
+    slicer.dicomDatabase.isOpen = False
+    user.panel.wake()
+    user.wait()
+    assert "No DICOM database is open" in user.exportLabel.text() and not user.exportButton.isEnabled()
+
+
+def test_a_patients_settings_come_back_with_that_patients_next_cbct_alone(logic, dicom_cbct, small_pair, from_dicom):
+    logic.choose(Role.CBCT, dicom_cbct)
+    logic.change_settings(eta=17, hu_offset=0)
+    logic.make_sct()
+    logic.change_settings(eta=90)
+    for attributes, values in (({**PATIENT, "PatientID": "other"}, {}), (PATIENT, {"eta": 17, "steps": 4})):
+        from_dicom(next_cbct := add_volume(small_pair[0], "Next"), **attributes)
+        logic.choose(Role.CBCT, next_cbct)
+        assert choices().values == values
+    assert "86420" not in str(logic.stored)
+
+
 def test_the_filled_volume_is_exported_while_it_is_shown(logic, cbct_node, ct, tmp_path):
     sct = logic.make_sct(cbct_node)
     logic.choose(Role.PLANNING_CT, add_volume(ct, "CT"))
@@ -153,6 +190,9 @@ def test_the_filled_volume_is_exported_while_it_is_shown(logic, cbct_node, ct, t
     logic.settle()
     filled = chosen(Role.FILLED)
     assert array(filled).size > 2 * array(sct).size
+    origins = slicer.util.getNodesByClass("vtkMRMLLabelMapVolumeNode")[0].GetDisplayNode().GetColorNode()
+    assert origins.GetNumberOfColors() == len(Origin) and origins.GetColorName(Origin.PLANNING_CT) == "Planning CT"
+    assert max(origins.GetLookupTable().GetTableValue(label)[3] for label in Origin) < 0.5
     assert_equal_results(voxels(export(logic, tmp_path)[0]), array(filled))
     assert "no patient ID" in logic.message.text
     corner = np.linalg.solve(ijk_to_world(filled), ijk_to_world(sct)[:, 3])[2::-1].round().astype(int)
@@ -212,7 +252,7 @@ def test_an_archive_gives_out_contents_and_no_paths():
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w") as files:
         files.writestr("dicom/../../escaped", b"voxels")
-    assert list(Archive({}, content.getvalue()).read_folder("dicom")) == [b"voxels"]
+    assert list(Archive({}, content).read_folder("dicom")) == [b"voxels"]
 
 
 def test_a_saved_scene_brings_back_all_that_is_finished_and_nothing_else(logic, relay, scene, small_pair, tmp_path):

@@ -10,7 +10,7 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 EXTENSION = ROOT / "slicer_extension"
-BUNDLED = {"numpy", "pydicom", "qt", "SimpleITK", "slicer", "vtk"}
+BUNDLED = {"numpy", "pydicom", "qt", "DICOMLib", "SimpleITK", "slicer", "vtk"}
 AFTER_PYTHON_3_9 = re.compile(
     r"\b(strict=|kw_only|slots=|StrEnum|pairwise|tomllib|TypeAlias|Self\b(?!-)|ParamSpec|UTC|bit_count|aclosing)"
 )
@@ -39,12 +39,18 @@ def test_it_is_written_in_python_3_9(sources):
 
 def test_slicer_finds_one_module_and_the_build_names_real_files():
     assert [path.name for path in EXTENSION.glob("*.py")] == ["ClearCone.py"]
-    named = re.findall(r'(?:_URL|SOURCE_DIR)\}/([^"]+)"', (ROOT / "CMakeLists.txt").read_text())
+    named = re.findall(r'(?:SlicerClearCone|SOURCE_DIR\})/([^" ]+)', (ROOT / "CMakeLists.txt").read_text())
     named += [
         f"slicer_extension/{name}" for name in re.findall(r"Resources/\S+", (EXTENSION / "CMakeLists.txt").read_text())
     ]
-    assert len(named) == 6 and [name for name in named if not (ROOT / name).is_file()] == []
-    assert {"$schema", "category", "scm_url"} <= set(json.loads((ROOT / "ClearCone.json").read_text()))
+    assert len(named) == 9 and [name for name in named if not (ROOT / name).is_file()] == []
+
+
+def test_the_extensions_index_can_read_the_addresses_as_text():
+    entry, build = json.loads((ROOT / "ClearCone.json").read_text()), (ROOT / "CMakeLists.txt").read_text()
+    addresses = " ".join(re.findall(r'set\(EXTENSION_(?:HOMEPAGE|ICONURL|SCREENSHOTURLS) "(.+)"\)', build)).split()
+    assert len(addresses) == 4 and all(one.startswith("https://") and "$" not in one for one in addresses)
+    assert re.fullmatch(r"https://.+/Slicer\w+\.git", entry["scm_url"]) and {"$schema", "category"} <= set(entry)
 
 
 def test_imports_run_from_the_panel_down_to_the_scene(sources):

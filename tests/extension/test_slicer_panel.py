@@ -11,12 +11,22 @@ from driving import add_rigid, array, ijk_to_world, put_under, reoriented, volum
 from helpers import image_like, voxels
 from standin.mrml import add_volume, covered, rendered
 
-from ClearConeLib.scene.layouts import VIEW_NAMES, layout_node
+from ClearConeLib.scene.layouts import LAYOUT_BY_VIEW_COUNT, VIEW_NAMES, current_layout, layout_node
 from ClearConeLib.scene.parameters import Role, chosen
 
+SERVER_PAGE = 2
+USERS_LAYOUT = slicer.vtkMRMLLayoutNode.SlicerLayoutOneUpGreenSliceView
 
-def foreground(user, view):
-    return user.panel.views.logics[view].GetForegroundLayer().GetVolumeNode()
+
+def top_volume(user, view):
+    logic = user.panel.views.logics[view]
+    return logic.GetForegroundLayer().GetVolumeNode() or logic.GetBackgroundLayer().GetVolumeNode()
+
+
+def compare(user, ct):
+    user.pick(user.ctSelector, ct)
+    user.select(user.registrationCombo, "As they lie")
+    user.click(user.compareButton)
 
 
 def opacities(user):
@@ -33,17 +43,17 @@ def make_sct(user, cbct):
 
 
 def test_one_button_shows_the_sct_and_the_sliders_preview_a_tilted_scan(user, small_pair):
-    assert not user.translateButton.isEnabled() and user.serverSection.text == "Server: connected"
+    assert not user.translateButton.isEnabled() and user.pages.tabText(SERVER_PAGE) == "Server: connected"
     put_under(add_rigid(degrees=15), cbct := add_volume(reoriented(small_pair[0], "ASR", 10), "CBCT"))
     make_sct(user, cbct)
-    assert user.titles() == ["CBCT", "sCT"] and user.sctSelector.offered() == [foreground(user, 1)]
+    assert user.titles() == ["CBCT", "sCT"] and user.sctSelector.offered() == [top_volume(user, 1)]
     finished = picture(user, 1)
     assert np.abs(finished - picture(user, 0)).mean() > 1
 
     user.slide(user.etaSlider, 60)
     assert user.titles() == ["CBCT", "Preview"] and user.etaBox.value() == 60 and "Beyond" in user.rangeLabel.text()
     assert 0 < np.abs(picture(user, 1) - finished).mean() < np.abs(picture(user, 1) - picture(user, 0)).mean()
-    assert foreground(user, 1) not in user.cbctSelector.offered()
+    assert top_volume(user, 1) not in user.cbctSelector.offered()
 
     index = user.panel.logic.case.previews.shown.request.index
     user.scroll(0, 3)
@@ -64,25 +74,29 @@ def test_one_button_shows_the_sct_and_the_sliders_preview_a_tilted_scan(user, sm
 def test_comparing_fills_the_table_whose_last_column_follows_the_sliders(user, cbct_node, ct_node, tmp_path):
     make_sct(user, cbct_node)
     assert not user.compareButton.isEnabled()
-    user.pick(user.ctSelector, ct_node)
-    user.select(user.registrationCombo, "As they lie")
     user.slide(user.maeBox, 1)
-    user.click(user.compareButton)
-    assert user.titles() == ["CBCT", "sCT", "Planning CT"] and "over 1." in user.verdictLabel.text()
+    compare(user, ct_node)
+    assert user.titles() == ["CBCT", "sCT", "Planning CT", "sCT – CT"] and "over 1." in user.toleranceLabel.text()
+    for tolerance_hu, verdict in ((2, "have changed. Compare again"), (1, "Out of tolerance")):
+        user.slide(user.maeBox, tolerance_hu)
+        assert verdict in user.verdictLabel.text()
     before = user.table()["Body"]
-    user.select(user.besideCombo, "Difference")
     user.slide(user.stepsSlider, 8)
     after = user.table()["Body"]
     assert after[:3] == before[:3] and after[3] != before[3]
-    difference = array(foreground(user, 2))
+    difference = array(top_volume(user, 3))
     assert np.abs(difference[difference > -30000]).mean() == pytest.approx(float(after[3]), abs=0.1)
-    assert np.ptp(picture(user, 2), axis=2).max() > 50  # in colour
+    colours = picture(user, 3)
+    assert np.ptp(colours, axis=2).max() > 50
+    assert (
+        len(np.unique(colours[(np.ptp(colours, axis=2) == 0) & (colours.max(2) < 250)])) <= 2
+    )  # no CBCT shows through
 
     cbct_node.GetDisplayNode().SetWindowLevel(900, 100)
     user.wait()
-    assert foreground(user, 1).GetDisplayNode().GetWindow() == 900
+    assert top_volume(user, 1).GetDisplayNode().GetWindow() == 900
     user.select(user.windowCombo, "Lung")
-    assert [node.GetDisplayNode().GetLevel() for node in (cbct_node, foreground(user, 1))] == [-600, -600]
+    assert [node.GetDisplayNode().GetLevel() for node in (cbct_node, top_volume(user, 1))] == [-600, -600]
 
     user.click(user.exportButton, folder="")
     user.click(user.exportButton, folder=tmp_path)
@@ -91,6 +105,9 @@ def test_comparing_fills_the_table_whose_last_column_follows_the_sliders(user, c
     user.densityTableEdit.setProperty("currentPath", str(tmp_path / "missing.csv"))
     user.click(user.compareButton)
     assert "Cannot read the density table" in user.messageLabel.text()
+    user.densityTableEdit.edit.clear()
+    user.wait()
+    assert "Out of tolerance" in user.verdictLabel.text()
 
 
 def test_the_offset_is_told_and_a_click_on_a_finding_goes_there(user, small_pair):
@@ -99,8 +116,9 @@ def test_the_offset_is_told_and_a_click_on_a_finding_goes_there(user, small_pair
     put_under(add_rigid(degrees=5), cbct := add_volume(image_like(stored.astype(np.uint16), small_pair[0]), "CBCT"))
     make_sct(user, cbct)
     assert "1024 was taken off" in user.sctLabel.text() and cbct.GetDisplayNode().GetLevel() == 1064
-    lines = [user.findingsList.item(row).text() for row in range(user.findingsList.count())]
-    user.click_finding(next(row for row, line in enumerate(lines) if "Metal" in line))
+    user.slide(user.etaSlider, 30)
+    user.click_finding(next(row for row, line in enumerate(user.lines(user.findingsList)) if "Metal" in line))
+    assert top_volume(user, 1) is chosen(Role.SCT)
     for view in user.panel.views.slice_nodes:
         centre_mm = slicer.util.arrayFromVTKMatrix(view.GetSliceToRAS())[:, 3]
         assert np.linalg.solve(ijk_to_world(cbct), centre_mm)[:3] == pytest.approx((46, 51, 3), abs=1)
@@ -108,21 +126,23 @@ def test_the_offset_is_told_and_a_click_on_a_finding_goes_there(user, small_pair
     assert user.titles()[2] == "Risk of error"
     user.click(user.offsetCheck)
     user.slide(user.offsetBox, 1000)
-    assert "offset 1000" in foreground(user, 1).GetName()
+    assert "offset 1000" in user.viewsLabel.text()
 
 
-def test_each_view_keeps_its_own_opacity_and_colour_bar(user, world, cbct_node, ct_node):
+def test_each_view_keeps_its_own_opacity_and_colour_bar_and_all_stay_in_step(user, world, cbct_node, small_pair):
     make_sct(user, cbct_node)
-    user.pick(user.ctSelector, ct_node)
-    user.select(user.registrationCombo, "As they lie")
-    user.click(user.compareButton)
+    compare(user, add_volume(small_pair[1][:, :, :4], "CT"))
     user.slide(user.fadeSlider, 7)
-    assert opacities(user) == pytest.approx([1, 0.93, 1])
-    for beside, titles in {"Risk of error": ["Risk of error, relative"], "Difference": ["sCT – CT, HU"]}.items():
+    assert opacities(user) == pytest.approx([1, 0.07, 1, 1])
+    for beside, titles in {"Risk of error": ["Risk"], "Difference": ["HU"]}.items():
         user.select(user.besideCombo, beside)
-        assert [world.views[name].legend_titles() for name in VIEW_NAMES] == [[], [], titles]
-    user.select(user.besideCombo, "Planning CT")
-    assert world.views[VIEW_NAMES[2]].legend_titles() == []
+        assert [world.views[name].legend_titles() for name in VIEW_NAMES] == [[], [], [], titles]
+    user.scroll(0, 12)
+    assert user.titles()[2:] == ["No CT here", "Not compared"] and world.views[VIEW_NAMES[3]].legend_titles() == []
+    user.panel.views.logics[2].FitSliceToAll()
+    user.wait()
+    poses = [[*view.GetFieldOfView()[:2], view.GetSliceOffset()] for view in user.panel.views.slice_nodes]
+    assert np.allclose(poses, poses[0]) and user.titles()[2] == "Planning CT"
 
 
 def test_the_filled_volume_is_seen_beyond_the_cbct(user, cbct_node, ct):
@@ -134,6 +154,8 @@ def test_the_filled_volume_is_seen_beyond_the_cbct(user, cbct_node, ct):
     user.click(user.fillButton)
     assert user.titles()[1] == "Filled sCT" and opacities(user) == [1, 1]
     assert picture(user, 1)[~covered(user.panel.views.logics[0])].mean() > 10
+    tissue = picture(user, 1).max(2) > 50
+    assert not (tissue[:, [0, -1]].any() or tissue[[0, -1]].any())  # the whole body is in view
     logic.GetSliceOffsetRangeResolution(range_mm := [0, 0], vtk.reference(0.0))
     assert np.ptp(range_mm) == pytest.approx(3 * (len(array(chosen(Role.FILLED))) - 1))
     user.slide(user.fadeSlider, 100)
@@ -148,6 +170,27 @@ def test_the_views_open_in_place_of_a_maximized_one(user, scene, cbct_node):
     assert layout_node().GetNumberOfMaximizedViewNodes() == 0
 
 
+def test_leaving_the_module_or_closing_the_scene_gives_the_users_layout_back(user, scene, cbct_node):
+    layout_node().SetViewArrangement(USERS_LAYOUT)
+    user.pick(user.cbctSelector, cbct_node)
+    user.click(user.viewsButton)
+    user.module.exit()
+    user.wait()
+    assert current_layout() == USERS_LAYOUT
+    user.module.enter()
+    user.wait()
+    assert user.titles() == ["CBCT", "CBCT"]
+    scene.Clear(False)
+    assert current_layout() == USERS_LAYOUT
+
+
+def test_the_status_stays_in_sight_in_a_laptops_panel(user, relay, cbct_node):
+    user.pick(user.cbctSelector, cbct_node)
+    relay.answer = 400, {}, json.dumps({"detail": "A long list. " * 200}).encode()
+    user.click(user.translateButton)
+    assert user.panel.widget.real.layout().minimumHeightForWidth(420) < 340  # what 1366 by 768 pixels leave
+
+
 def test_quitting_ends_the_upload(user, relay, cbct_node):
     user.pick(user.cbctSelector, cbct_node)
     user.slide(user.etaSlider, 12)
@@ -159,16 +202,19 @@ def test_each_model_shows_its_own_controls(user):
     assert (user.etaSlider.maximum(), user.stepsSlider.maximum(), user.styleCombo.isVisible()) == (100, 8, False)
     user.select(user.modelCombo, "stylenet")
     assert user.styleCombo.isVisible() and user.styleCombo.count() > 2 and not user.etaSlider.isVisible()
+    for model, has_low_band in (("fgdm", True), ("fgdm-paper", False)):
+        user.select(user.modelCombo, model)
+        assert (user.shownCombo.findData("low_band") >= 0) == has_low_band
 
 
-def test_the_server_is_remembered_and_a_failure_opens_its_section(open_panel, relay):
+def test_the_server_is_remembered_and_a_failure_is_told(open_panel, relay):
     user = open_panel()
     relay.answer = 401, {}, b""
     user.tokenEdit.setText(" secret ")
     user.click(user.connectButton)
-    assert not user.serverSection.collapsed and "refused the token" in user.connectionLabel.text()
+    assert "refused the token" in user.messageLabel.text() and user.startButton.isHidden()
     relay.answer = None
-    assert open_panel().serverSection.text == "Server: connected"
+    assert open_panel().pages.tabText(SERVER_PAGE) == "Server: connected"
     assert relay.passed[-1].headers["Authorization"] == "Bearer secret"
 
 
@@ -180,22 +226,32 @@ def test_foreign_text_stays_plain(user, relay, cbct_node):
     user.click(user.translateButton)
     assert user.messageLabel.text() == "<img src=x>"
     labels = user.panel.widget.real.findChildren(QtWidgets.QLabel)
-    written = [label for label in labels if label.wordWrap() or not label.text()]
+    written = [label for label in labels if (label.wordWrap() or not label.text()) and label is not user.keyLabel]
     assert user.messageLabel in written and {label.textFormat() for label in written} == {QtCore.Qt.PlainText}
 
 
-def test_a_closed_scene_empties_the_panel_and_a_saved_one_fills_it(user, scene, cbct_node, tmp_path):
+def test_a_closed_scene_empties_the_panel_and_a_saved_one_fills_it(user, scene, cbct_node, ct_node, tmp_path):
     make_sct(user, cbct_node)
+    compare(user, ct_node)
+    table, verdict = {name: row[:3] for name, row in user.table().items()}, user.verdictLabel.text()
     user.slide(user.etaSlider, 22)
     findings = user.tabs.tabText(0)
     assert scene.WriteToMRB(str(tmp_path / "scene.mrb"))
     scene.Clear(False)
     user.wait()
     assert (user.cbctSelector.currentNode(), user.etaSlider.value(), volumes()) == (None, 10, [])
+    user.module.exit()
     assert scene.ReadFromMRB(str(tmp_path / "scene.mrb"))
+    assert current_layout() not in LAYOUT_BY_VIEW_COUNT.values()
+    user.module.enter()
     user.wait()
-    assert (user.etaSlider.value(), user.tabs.tabText(0), user.titles()) == (22, findings, ["CBCT", "sCT"])
-    assert foreground(user, 1) is user.sctSelector.currentNode() is chosen(Role.SCT)
+    assert {name: row[:3] for name, row in user.table().items()} == table and user.verdictLabel.text() == verdict
+    assert (user.etaSlider.value(), user.tabs.tabText(0), user.titles()) == (
+        22,
+        findings,
+        ["CBCT", "sCT", "Planning CT"],
+    )
+    assert top_volume(user, 1) is user.sctSelector.currentNode() is chosen(Role.SCT)
 
 
 def test_the_self_test_passes_and_leaves_the_scene_as_it_was(user, cbct_node, monkeypatch):
@@ -203,6 +259,7 @@ def test_the_self_test_passes_and_leaves_the_scene_as_it_was(user, cbct_node, mo
 
     user.pick(user.cbctSelector, cbct_node)
     monkeypatch.setattr(slicer.util, "getModuleWidget", {"ClearCone": SimpleNamespace(panel=user.panel)}.get)
+    monkeypatch.setattr(slicer.util, "selectModule", lambda _: None)
     (test := ClearCone.ClearConeTest()).runTest()
     assert test.last_message == "ClearCone works."
     assert volumes() == [cbct_node] and user.cbctSelector.currentNode() is cbct_node and user.titles() == []

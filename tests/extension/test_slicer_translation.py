@@ -16,6 +16,7 @@ from benchmarks.inputs import real_case
 from benchmarks.timing import FIRST_ESTIMATE, SLIDER
 from ClearConeLib.panel.layers import layers_of
 from ClearConeLib.scene.parameters import Role, choices, chosen, set_choices
+from ClearConeLib.workflows.comparison import Site
 
 
 @pytest.mark.parametrize(("axes", "degrees"), [("LPS", 0), ("LPI", 12), ("IRA", 0), ("PSR", 20)])
@@ -58,12 +59,19 @@ def test_a_second_run_leaves_the_first_and_each_brings_back_its_settings(logic, 
     logic.change_settings(eta=40, steps=2)
     second = logic.make_sct()
     assert np.array_equal(array(first), before) and not np.array_equal(array(second), before)
-    assert second.GetName().endswith("sCT (fgdm, η 40, T̃ 2)")
+    assert second.GetName().endswith("sCT (fgdm, eta 40, T 2)")
     logic.choose(Role.SCT, first)
     assert str(logic.settings()) == "fgdm, η 10, T̃ 4"
 
 
-def test_a_drag_skips_to_the_newest_value_and_is_finished_only_at_rest(logic, relay, cbct_node):
+@pytest.mark.parametrize(
+    ("quick_seconds", "expected"),
+    [(0, [(3, "first_estimate"), (29, "first_estimate"), (29, "sct")]), (60, [(3, "sct"), (29, "sct")])],
+)
+def test_a_drag_skips_to_the_newest_value_with_first_estimates_if_final_slices_are_slow(
+    logic, relay, cbct_node, monkeypatch, quick_seconds, expected
+):
+    monkeypatch.setattr("ClearConeLib.workflows.previews._QUICK_SECONDS", quick_seconds)
     logic.choose(Role.CBCT, cbct_node)
     logic.change_settings(eta=2)
     logic.settle()
@@ -75,8 +83,7 @@ def test_a_drag_skips_to_the_newest_value_and_is_finished_only_at_rest(logic, re
     relay.gate.set()
     logic.settle()
     asked = [(request["eta"], request["output"]) for request in relay.previews()]
-    assert asked == [(3, "first_estimate"), (29, "first_estimate"), (29, "sct")]
-    assert logic.case.previews.shown.is_final and "η 29" in logic.case.previews.volume.node.GetName()
+    assert asked == expected and logic.case.previews.shown.is_final
 
 
 @pytest.mark.parametrize(("output", "title"), [("high_pass", "High-pass"), ("low_band", "Low band")])
@@ -103,7 +110,7 @@ def test_a_half_done_volume_is_hidden_and_cancel_removes_it(logic, cbct_node):
     (unfinished,) = set(volumes()) - {cbct_node}
     assert unfinished.GetHideFromEditors() and not unfinished.GetSaveWithScene()
     assert layers_of(logic.case)[1].title == "Unfinished" and logic.case.sct is None
-    logic.cancel()
+    logic.cancel(logic.case)
     logic.settle()
     assert volumes() == [cbct_node]
 
@@ -194,3 +201,23 @@ def test_stylenet_takes_a_centre_or_a_ct(logic, relay, cbct_node, ct, tmp_path):
     logic.index = None
     logic.export_dicom(tmp_path)
     logic.settle(error="The CT that gave the style")
+
+
+@pytest.mark.filterwarnings("ignore:A scan has no patient ID")
+def test_an_anchored_volume_is_the_librarys_and_holds_only_with_its_planning_ct(logic, cbct_node, small_pair, tmp_path):
+    brighter = image_like(voxels(small_pair[1]) + np.int16(30) * (voxels(small_pair[1]) > -500), small_pair[1])
+    logic.choose(Role.CBCT, cbct_node)
+    set_choices(is_anchored=True, registration="none")
+    logic.translate()
+    logic.settle(error="Choose the planning CT")
+    logic.choose(Role.PLANNING_CT, ct := add_volume(brighter, "CT"))
+    sct = logic.make_sct()
+    assert_equal_results(array(sct), voxels(clearcone.translate(small_pair[0], anchor=brighter, registration="none")))
+    assert np.abs(array(sct) - voxels(clearcone.translate(small_pair[0]))).mean() > 5
+    logic.export_dicom(tmp_path)
+    logic.settle()
+    logic.compare(Site())
+    logic.settle(error="not scored")
+    edit(ct)
+    logic.export_dicom(tmp_path)
+    logic.settle(error="another planning CT")

@@ -3,39 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from itertools import chain, repeat
 from typing import Any
 
+from ClearConeLib.panel.controls import Caption, figure_text
 from ClearConeLib.panel.layers import sct_in_view
-from ClearConeLib.scene.dicom import header_of
-from ClearConeLib.scene.parameters import Role, chosen
-from ClearConeLib.server.connection import Connection
+from ClearConeLib.scene.dicom import header_of, missing_source
+from ClearConeLib.scene.dicom_files import name_of, text_of
+from ClearConeLib.scene.parameters import Role, choices, chosen
 from ClearConeLib.server.settings import Model
 from ClearConeLib.workflows.case import Case
+from ClearConeLib.workflows.comparison import Site
 from ClearConeLib.workflows.results import Result
-
-Caption = tuple[str, bool]  # and whether it is a warning
+from ClearConeLib.workflows.scores import Scores
+from ClearConeLib.workflows.tasks import ANCHORED_IS_NOT_COMPARED
 
 _SYMBOLS = {"eta": "η", "steps": "T̃"}
-
-
-def connection_state(connection: Connection) -> str:
-    if connection.lane.is_busy:
-        return "connecting…"
-    if connection.problem or not connection.catalogue:
-        return "not connected"
-    return "connected, unencrypted" if connection.server.is_overheard else "connected"
-
-
-def connection_advice(connection: Connection) -> Caption:
-    if connection.problem or not connection.catalogue:
-        return connection.problem, True
-    if connection.server.is_overheard:
-        return "Scans and the token cross the network unencrypted. Use an https:// address.", True
-    return f"ClearCone {connection.catalogue.version}. No name or ID is sent.", False
-
-
-def next_step(case: Case | None) -> str:
-    return "Ready." if case else "Choose the CBCT, and press the button."
 
 
 def about_sct(case: Case) -> Caption:
@@ -57,18 +40,20 @@ def paper_range(model: Model, values: Mapping[str, Any]) -> Caption:
 
 def about_views(case: Case, are_open: bool) -> Caption:
     preview = case.previews.shown
+    if choices().is_anchored and not chosen(Role.PLANNING_CT):
+        return "Choose the planning CT to anchor to.", True
     if not are_open:
-        return "“Side by side” shows the linked views, in which the sliders work.", False
+        return "Drag a slider to preview a slice beside the CBCT.", False
     if case.index_in_view is None:
         return (
             "The sliders preview only the CBCT's axial slices. Sagittal, coronal and tilted views show the whole "
-            "volume as it was made. “Side by side” returns to axial."
+            "volume as it was made. “Side by side” under Views returns to axial."
         ), False
     if not preview:
         is_waiting = case.previews.lane.is_busy
         return (f"{case.previews.progress.text}…" if is_waiting else "Drag a slider to preview this slice."), False
     notes = [] if case.sct else preview.scale.notes
-    text = "This slice is a preview, and cannot be saved. “Make synthetic CT” does the whole volume."
+    text = f"This slice is a preview, with {preview.request.settings}. “Make synthetic CT” does the whole volume."
     return " ".join([text, *notes]), bool(notes)
 
 
@@ -92,37 +77,47 @@ def about_findings(case: Case) -> Caption:
 
 
 def table_rows(case: Case) -> list[list[str]]:
-    if not (table := case.reference.table):
-        return []
-    section, index = sct_in_view(case), case.index_in_view
-    in_slice = [None] * len(table.rows) if section is None or index is None else table.slice_mae_hu(section, index)
+    scores, table, section, index = _scores(case), case.reference.table, sct_in_view(case), case.index_in_view
+    rows = scores.rows if scores else []
+    in_slice = table.slice_mae_hu(section, index) if table and section is not None and index is not None else []
     return [
-        [row.name, _hu(row.cbct_mae_hu), _hu(row.sct_mae_hu), _hu(row.sct_bias_hu, "+"), _hu(slice_hu)]
-        for row, slice_hu in zip(table.rows, in_slice)
+        [name, figure_text(cbct_hu), figure_text(sct_hu), figure_text(bias_hu, "+.1f"), figure_text(slice_hu)]
+        for (name, cbct_hu, sct_hu, bias_hu), slice_hu in zip(rows, chain(in_slice, repeat(None)))
     ]
 
 
-def verdict(case: Case) -> Caption:
-    sct, comparison = case.sct, case.reference.comparison
-    if not (sct and comparison):
-        return ("" if sct and chosen(Role.PLANNING_CT) else "Comparing takes a finished sCT and a planning CT."), False
-    if case.reference.lane.is_busy:
-        return "Working out the table…", False
-    if comparison.settings != sct.settings:
-        return "Compare again to check this synthetic CT against the tolerances.", False
-    missed = [
-        f"{measure['name']}: {measure['value']:.1f} {measure['unit']}, over {measure['at_most']:g}."
-        for measure in comparison.archive.figures["verdict"]
-        if not measure["passed"]
-    ]
-    return ("\n".join(["Out of tolerance.", *missed]), True) if missed else ("Within all tolerances.", False)
+def verdict(case: Case, site: Site | None) -> Caption:
+    if not (scores := _scores(case)):
+        return "", False
+    if scores.verdict is None:
+        return "Compare again to check this synthetic CT against the tolerances.", True
+    if not site or site.checksum != scores.site_checksum:
+        return "The tolerances or the density table have changed. Compare again.", True
+    if missed := _missed(scores):
+        return f"Out of tolerance in {len(missed)} of {len(scores.verdict)} figures.", True
+    return "Within all tolerances.", False
+
+
+def about_comparison(case: Case, site: Site | None) -> Caption:
+    sct, scores = case.sct, _scores(case)
+    if not (sct and chosen(Role.PLANNING_CT)):
+        return "Comparing takes a finished sCT and a planning CT.", False
+    if sct.settings.is_anchored:
+        return ANCHORED_IS_NOT_COMPARED, False
+    if not scores:
+        return ("Working out the table…" if case.reference.lane.is_busy else ""), False
+    missed = _missed(scores) if site and site.checksum == scores.site_checksum else []
+    saved = [] if case.reference.table else ["This table was saved with the scene. Compare again for the difference."]
+    return "\n".join([*missed, *saved]), bool(missed)
 
 
 def about_export(case: Case) -> Caption:
     if not (sct := case.sct):
         return "Only a finished synthetic CT can be exported.", False
+    if problem := missing_source(case.cbct.node):
+        return problem, True
     header = header_of(case.cbct.node)
-    patient = " ".join(str(header.get(name) or "") for name in ("PatientName", "PatientID")).strip() if header else ""
+    patient = f"{name_of(header)} {text_of(header, 'PatientID')}".strip() if header else ""
     whose = f"The series is for {patient}." if patient else "The CBCT has no DICOM patient, so the series gets none."
     return f"These use the finished volume ({sct.settings}), wherever the sliders stand. {whose}", False
 
@@ -131,5 +126,14 @@ def export_button(case: Case | None) -> str:
     return "Export filled sCT as DICOM…" if case and case.filled_in_view else "Export DICOM…"
 
 
-def _hu(value: float | None, sign: str = "") -> str:
-    return "–" if value is None else f"{value:{sign}.1f}"
+def _scores(case: Case) -> Scores | None:
+    sct, scores = case.sct, Scores.saved() if case.registered_ct else None
+    return scores if sct and scores and scores.sct_checksum == sct.record.checksum else None
+
+
+def _missed(scores: Scores) -> list[str]:
+    return [
+        f"{measure['name']}: {measure['value']:.1f} {measure['unit']}, over {measure['at_most']:g}."
+        for measure in scores.verdict or ()
+        if not measure["passed"]
+    ]

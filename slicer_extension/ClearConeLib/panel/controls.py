@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Union
 
 import qt
 
+from ClearConeLib.scene.scratch import Colour
+
 Widget = Any
+Caption = tuple[str, bool]  # and whether it is a warning
+Cell = Union[str, tuple[str, Colour]]  # text, perhaps in white on a colour
 
 _WARNING_STYLE = "color: #d9480f;"
 _SLIDER_STYLE = """
@@ -59,13 +63,32 @@ def set_lines(view: Widget, lines: Sequence[str]) -> None:
         view.addItems(list(lines))
 
 
-def set_cells(table: Widget, rows: Sequence[Sequence[str]]) -> None:
-    """All columns but the first hold numbers."""
+def figure_text(value: float | None, form: str = ".1f") -> str:
+    return "–" if value is None else format(value, form)
+
+
+def set_cells(table: Widget, rows: Sequence[Sequence[Cell]]) -> None:
+    """All columns but the first are centred."""
     assign(table, rowCount=len(rows))
-    for row, texts in enumerate(rows):
-        for column, text in enumerate(texts):
-            if not table.item(row, column):
-                item = qt.QTableWidgetItem()
+    for row, cells in enumerate(rows):
+        for column, cell in enumerate(cells):
+            text, colour = (cell, None) if isinstance(cell, str) else cell
+            if not table.item(row, column) or table.item(row, column).text() != text:
+                item = qt.QTableWidgetItem(text)
                 item.setTextAlignment(qt.Qt.AlignCenter if column else qt.Qt.AlignVCenter)
+                if colour:
+                    item.setBackground(qt.QBrush(qt.QColor.fromRgbF(*colour)))
+                    item.setForeground(qt.QBrush(qt.QColor.fromRgbF(1, 1, 1)))
                 table.setItem(row, column, item)
-            table.item(row, column).setText(text)
+
+
+def set_ticks(table: Widget, rows: Sequence[tuple[bool, Colour]]) -> None:
+    """A tick box and a patch of colour, in the first column."""
+    for row, (is_ticked, colour) in enumerate(rows):
+        table.item(row, 0).setCheckState(qt.Qt.Checked if is_ticked else qt.Qt.Unchecked)
+        table.item(row, 0).setData(qt.Qt.DecorationRole, qt.QColor.fromRgbF(*colour))
+
+
+def ticks_of(table: Widget) -> dict[str, bool]:
+    items = (table.item(row, 0) for row in range(table.rowCount))
+    return {item.text(): item.checkState() == qt.Qt.Checked for item in items}

@@ -1,4 +1,4 @@
-"""Writes the logic's state into the panel's widgets."""
+"""Writes the logic's state into the widgets of the synthetic CT's page."""
 
 from __future__ import annotations
 
@@ -7,10 +7,12 @@ from typing import Any
 
 from ClearConeLib.errors import DIFFERENT_PATIENTS
 from ClearConeLib.panel import captions
-from ClearConeLib.panel.controls import assign, say, set_cells, set_items, set_lines, set_slider, set_visible
+from ClearConeLib.panel.controls import Caption, assign, say, set_cells, set_items, set_lines, set_slider, set_visible
 from ClearConeLib.panel.preferences import Preferences
-from ClearConeLib.scene.parameters import Role, are_choices_unreadable, choices, chosen
+from ClearConeLib.scene.dicom import missing_source
+from ClearConeLib.scene.parameters import Role, choices, chosen
 from ClearConeLib.workflows.case import Case
+from ClearConeLib.workflows.comparison import Site
 from ClearConeLib.workflows.logic import Logic
 
 SELECTORS = {
@@ -32,52 +34,25 @@ _OUTPUTS = {
     "high_pass": "High-pass image (η)",
     "low_band": "Kept low band (T̃)",
 }
-_BESIDE = {"ct": "Planning CT", "difference": "Difference", "expected_error": "Risk of error"}
 _WINDOWS = {"soft_tissue": "Soft tissue", "lung": "Lung", "bone": "Bone"}
 _REGISTRATIONS = {"deformable": "Deformable", "rigid": "Rigid", "none": "As they lie"}
 _SEGMENTS_ON = {"ct": "on the planning CT", "cbct": "on the CBCT"}
-_LATER_SCENE = "This scene's settings are from a later release of ClearCone, so the defaults are shown."
 
 
 class Form:
     def __init__(self, ui: Any, logic: Logic) -> None:
         self._ui, self._logic = ui, logic
-        self._had_problem = False
 
-    def fill(self, preferences: Preferences, are_views_open: bool) -> None:
+    def fill(self, preferences: Preferences, site: Site | None, are_views_open: bool) -> None:
         for name, role in SELECTORS.items():
             if (selector := getattr(self._ui, name)).currentNode() is not chosen(role):
                 selector.setCurrentNode(chosen(role))
-        self._server()
-        self._task()
+        self._caption(self._ui.sctLabel, captions.about_sct)
         self._settings()
         self._views(are_views_open)
-        self._assessment()
+        self._assessment(site)
         self._tolerances(preferences)
         self._buttons()
-
-    def _server(self) -> None:
-        ui, connection = self._ui, self._logic.connection
-        assign(ui.serverSection, text=f"Server: {captions.connection_state(connection)}")
-        say(ui.connectionLabel, *captions.connection_advice(connection))
-        if bool(connection.problem) != self._had_problem:
-            ui.serverSection.collapsed, self._had_problem = self._had_problem, not self._had_problem
-
-    def _task(self) -> None:
-        ui, case, message = self._ui, self._logic.case, self._logic.message
-        is_busy = bool(case and case.task.is_busy)
-        ui.translateButton.setVisible(not is_busy)  # the progress takes its place, so that nothing below moves
-        set_visible(is_busy, ui.progressBar, ui.cancelButton)
-        if case and is_busy:
-            share_done = case.progress.share_done
-            assign(ui.progressBar, maximum=0 if share_done is None else 100, value=round(100 * (share_done or 0)))
-        if case and is_busy and not message.is_error:
-            say(ui.messageLabel, f"{case.progress.text}…")
-        elif are_choices_unreadable():
-            say(ui.messageLabel, _LATER_SCENE, is_warning=True)
-        else:
-            say(ui.messageLabel, message.text or captions.next_step(case), message.is_error)
-        self._caption(ui.sctLabel, captions.about_sct)
 
     def _settings(self) -> None:
         ui, catalogue, model = self._ui, self._logic.connection.catalogue, self._logic.model
@@ -96,6 +71,7 @@ class Form:
         assign(ui.styleCombo, enabled=not chosen(Role.STYLE_CT))
         assign(ui.seedBox, enabled="seed" in values, value=values.get("seed", 0))
         assign(ui.shadingCheck, enabled="shading" in values, checked=values.get("shading", False))
+        assign(ui.anchorCheck, checked=choices().is_anchored)
         offset_hu = choices().values.get("hu_offset")
         assign(ui.offsetCheck, checked=offset_hu is not None)
         assign(
@@ -108,18 +84,14 @@ class Form:
         if case and case.filled:
             shown["filled"] = "Filled synthetic CT"
         set_items(ui.shownCombo, shown, now.shown if now.shown in shown else "sct")
-        is_there = {
-            "ct": True,
-            "difference": case and case.reference.comparison,
-            "expected_error": case and case.expected_error,
-        }
-        beside = {key: text for key, text in _BESIDE.items() if is_there[key]}
-        set_items(ui.besideCombo, beside, now.beside if now.beside in beside else "ct")
+        maps = {"difference": "Difference" if case and case.reference.comparison else "None"}
+        maps.update({"expected_error": "Risk of error"} if case and case.expected_error else {})
+        set_items(ui.besideCombo, maps, now.beside if now.beside in maps else "difference")
         set_items(ui.windowCombo, _WINDOWS, now.window)
         assign(ui.fadeSlider, value=round(100 * now.cbct_share))
         self._caption(ui.viewsLabel, lambda case: captions.about_views(case, are_views_open))
 
-    def _assessment(self) -> None:
+    def _assessment(self, site: Site | None) -> None:
         ui, case = self._ui, self._logic.case
         findings = captions.findings(case) if case else []
         set_lines(ui.findingsList, [("→ " if one["position_mm"] else "") + one["text"] for one in findings])
@@ -131,7 +103,7 @@ class Form:
         set_cells(ui.errorTable, captions.table_rows(case) if case else [])
         assign(ui.exportButton, text=captions.export_button(case))
         self._caption(ui.findingsLabel, captions.about_findings)
-        self._caption(ui.verdictLabel, captions.verdict)
+        self._caption(ui.toleranceLabel, lambda case: captions.about_comparison(case, site))
         self._caption(ui.exportLabel, captions.about_export)
 
     def _tolerances(self, preferences: Preferences) -> None:
@@ -147,10 +119,11 @@ class Form:
         assign(ui.translateButton, enabled=is_free)
         assign(ui.viewsButton, enabled=bool(case))
         assign(ui.inspectButton, enabled=has_sct and not (case and case.inspection.lane.is_busy))
-        assign(ui.tuneButton, enabled=is_free and has_ct and bool(model and "steps" in model.parameters))
-        assign(ui.exportButton, enabled=has_sct)
-        for button in (ui.compareButton, ui.fillButton, ui.reportButton):
-            assign(button, enabled=has_sct and has_ct)
+        assign(ui.tuneButton, enabled=is_free and bool(model and "steps" in model.parameters))
+        assign(ui.exportButton, enabled=has_sct and not (case and missing_source(case.cbct.node)))
+        assign(ui.fillButton, enabled=has_sct and has_ct)
+        for button in (ui.compareButton, ui.reportButton):
+            assign(button, enabled=has_sct and has_ct and not (case and case.sct and case.sct.settings.is_anchored))
 
-    def _caption(self, label: Any, caption: Callable[[Case], captions.Caption]) -> None:
+    def _caption(self, label: Any, caption: Callable[[Case], Caption]) -> None:
         say(label, *(caption(self._logic.case) if self._logic.case else ("", False)))

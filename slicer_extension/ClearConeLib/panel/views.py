@@ -7,32 +7,35 @@ from typing import Any
 
 import numpy as np
 import slicer
+from numpy.typing import NDArray
 
 from ClearConeLib.panel import planes
 from ClearConeLib.panel.layers import Layer
 from ClearConeLib.scene.grid import SWAP_LPS_RAS, transformed
-from ClearConeLib.scene.layouts import LAYOUT_BY_VIEW_COUNT, VIEW_NAMES, layout_node, register_layouts
+from ClearConeLib.scene.layouts import LAYOUT_BY_VIEW_COUNT, VIEW_NAMES, current_layout, layouts, slice_logics
 from ClearConeLib.scene.parameters import choices, set_choices
 from ClearConeLib.scene.volumes import WINDOWS_HU, Node, Scan, set_window
 
 Window = tuple[float, float]  # width and level
 
 _VIEW_GROUP = 745
+_SAME_POSE = 0.01
 
 
 class Views:
     def __init__(self) -> None:
         self._dragged_window_hu: Window | None = None
         self._windowed: list[tuple[Node, float, Window]] = []  # each with its offset, and the window it was given
-        self._needs_zoom = False
+        self._framed: Node = None  # the volume that the views were zoomed to
+        self._needs_frame = False
+        self._pose: NDArray[np.float64] | None = None
+        self._last_count = 2
 
     @property
     def logics(self) -> list[Any]:
         """Empty while another layout is up."""
-        layout = layout_node() and layout_node().GetViewArrangement()
-        count = next((count for count, own in LAYOUT_BY_VIEW_COUNT.items() if own == layout), 0)
-        logics = [slicer.app.applicationLogic().GetSliceLogicByLayoutName(name) for name in VIEW_NAMES[:count]]
-        return logics if all(logics) else []
+        count = next((count for count, layout in LAYOUT_BY_VIEW_COUNT.items() if layout == current_layout()), 0)
+        return slice_logics(VIEW_NAMES[:count])
 
     @property
     def slice_nodes(self) -> list[Node]:
@@ -54,34 +57,34 @@ class Views:
         for view in self.slice_nodes:
             planes.align(view, cbct, index)
 
-    def show(self, layers: Sequence[Layer]) -> None:
-        """Each layer is blended with the CBCT. The larger lies below, as that crops the view and limits scrolling."""
-        if not (self.are_open and layers):
-            self._clear()
+    def reopen(self, cbct: Scan) -> None:
+        """As they were left, if that was on this CBCT."""
+        if self._framed is cbct.node:
+            layouts().take(LAYOUT_BY_VIEW_COUNT[self._last_count])
+        else:
+            self.open(cbct)
+
+    def show(self, cbct: Scan | None, layers: Sequence[Layer]) -> None:
+        if not cbct:
+            layouts().give_back(only=LAYOUT_BY_VIEW_COUNT.values())
+        if not (cbct and self.are_open):
+            self._windowed = []
             return
+        self._frame_if_due(cbct, layers[1])
         if len(layers) != len(self.logics):
             self._lay_out(len(layers))
-        cbct, cbct_share = layers[0].node, choices().cbct_share
-        for logic, layer, opacity in zip(self.logics, layers, (0, 1 - cbct_share, 1)):
-            view, composite, is_cbct = logic.GetSliceNode(), logic.GetSliceCompositeNode(), layer.node is cbct
-            view.SetLayoutLabel(layer.title if is_cbct or opacity == 1 else f"{layer.title} + CBCT")
-            view.SetLayoutColor(*layer.colour)
-            view.SetViewGroup(_VIEW_GROUP)
-            composite.SetLinkedControl(True)
-            composite.SetHotLinkedControl(True)
-            composite.SetInteractionFlagsModifier(0)  # or the link would also pass on each view's layers and opacity
-            composite.SetDoPropagateVolumeSelection(False)
-            if layer.exceeds_cbct:
-                _blend(logic, layer.node, cbct, 1 - opacity)
+        self._keep_in_step()
+        is_beyond = planes.misses(self.slice_nodes[0], cbct)
+        for number, (logic, layer) in enumerate(zip(self.logics, layers)):
+            cbct_share = choices().cbct_share if number == 1 and layer.node is not cbct.node else 0
+            title = f"{layer.title} + CBCT" if cbct_share else layer.title
+            claim_view(logic, "Beyond the CBCT" if is_beyond and not layer.exceeds_cbct else title, layer.colour)
+            _link(logic.GetSliceCompositeNode())
+            if layer.below:
+                set_layers(logic, layer.below, layer.node, 1 - cbct_share)
             else:
-                _blend(logic, cbct, layer.node, 0 if is_cbct else opacity)
+                set_layers(logic, layer.node, cbct.node, cbct_share)
         self._share_window(layers)
-
-    def zoom_if_new(self, cbct: Scan) -> None:
-        """For a later turn of the event loop than a layout's change, as Qt must first give the views their sizes."""
-        needs_zoom, self._needs_zoom = self._needs_zoom, False
-        for view in self.slice_nodes if needs_zoom else ():
-            planes.zoom_to_field(view, cbct)
 
     def choose_window(self, name: str) -> None:
         set_choices(window=name)
@@ -98,21 +101,31 @@ class Views:
         crosshair.SetCrosshairRAS(*place_mm)
         crosshair.SetCrosshairMode(slicer.vtkMRMLCrosshairNode.ShowSmallBasic)
 
-    def _clear(self) -> None:
-        self._windowed = []
-        for logic in self.logics:
-            logic.GetSliceNode().SetLayoutLabel("No CBCT")
-            logic.GetSliceCompositeNode().SetBackgroundVolumeID(None)
-            logic.GetSliceCompositeNode().SetForegroundVolumeID(None)
-
     def _lay_out(self, count: int) -> None:
-        register_layouts()
-        layout_node().RemoveAllMaximizedViewNodes()  # one would hide any layout
-        layout_node().SetViewArrangement(LAYOUT_BY_VIEW_COUNT[count])
-        self._needs_zoom = True
-        lead, *others = self.slice_nodes
-        for view in others:
-            planes.copy_plane(lead, view)
+        layouts().take(LAYOUT_BY_VIEW_COUNT[count])
+        self._last_count, self._needs_frame, self._pose = count, True, None
+        for view in self.slice_nodes[1:]:
+            planes.copy_plane(self.slice_nodes[0], view)
+
+    def _frame_if_due(self, cbct: Scan, result: Layer) -> None:
+        """For a later turn of the event loop than a layout's change, as Qt must first give the views their sizes."""
+        scan = Scan.of(result.node) if result.exceeds_cbct else cbct
+        was_filled = self._framed is not None and self._framed is not cbct.node
+        if self._needs_frame or (scan.node is not self._framed and (result.exceeds_cbct or was_filled)):
+            corners_mm = planes.field_corners_mm(scan, of_body=result.exceeds_cbct)
+            if self.index_in_view(cbct) is not None:
+                planes.frame(self.slice_nodes[1], corners_mm)
+        self._needs_frame, self._framed = False, scan.node
+
+    def _keep_in_step(self) -> None:
+        """Slicer's link lets each view fit itself to its own volume. The result's view leads, if it has moved."""
+        first, result, *others = views = self.slice_nodes
+        moved = (view for view in (result, first, *others) if not _has_pose(view, self._pose))
+        lead = next(moved, result)
+        self._pose = planes.pose_of(lead)
+        for view in views:
+            if not _has_pose(view, self._pose):
+                planes.copy_plane(lead, view)
 
     def _share_window(self, layers: Sequence[Layer]) -> None:
         """A window that the user drags in one view goes to all: HU can only be compared under the same one."""
@@ -133,12 +146,32 @@ class Views:
                 set_window(layer.node, *layer.own_window_hu)
 
 
-def _blend(logic: Any, below: Node, above: Node, opacity: float) -> None:
+def claim_view(logic: Any, title: str, colour: Sequence[float], group: int = _VIEW_GROUP) -> None:
+    view = logic.GetSliceNode()
+    view.SetLayoutLabel(title)
+    view.SetLayoutColor(*colour)
+    view.SetViewGroup(group)
+    logic.GetSliceCompositeNode().SetDoPropagateVolumeSelection(False)
+
+
+def set_layers(logic: Any, below: Node, above: Node, opacity: float, labels: Node = None) -> None:
     """A layer that cannot be seen is left out: when Slicer loads a scene, it passes one view's opacity on to all."""
-    composite, above_id = logic.GetSliceCompositeNode(), above.GetID() if opacity else None
-    composite.SetBackgroundVolumeID(below.GetID())
+    composite = logic.GetSliceCompositeNode()
+    below_id, above_id, labels_id = (node.GetID() if node else None for node in (below, opacity and above, labels))
+    composite.SetLabelVolumeID(labels_id)
     composite.SetForegroundOpacity(opacity or 1)
-    if composite.GetForegroundVolumeID() != above_id:
+    if (composite.GetBackgroundVolumeID(), composite.GetForegroundVolumeID()) != (below_id, above_id):
         logic.StartSliceCompositeNodeInteraction(composite.ForegroundVolumeFlag)  # colour bars follow no other change
+        composite.SetBackgroundVolumeID(below_id)
         composite.SetForegroundVolumeID(above_id)
         logic.EndSliceCompositeNodeInteraction()
+
+
+def _link(composite: Node) -> None:
+    composite.SetLinkedControl(True)
+    composite.SetHotLinkedControl(True)
+    composite.SetInteractionFlagsModifier(0)  # or the link would also pass on each view's layers and opacity
+
+
+def _has_pose(view: Node, pose: NDArray[np.float64] | None) -> bool:
+    return pose is not None and np.allclose(planes.pose_of(view), pose, rtol=0, atol=_SAME_POSE)

@@ -1,4 +1,4 @@
-"""A volume's DICOM header, without its names and IDs ever reaching the server.
+"""A volume's files in Slicer's DICOM database, without their names and IDs ever reaching the server.
 
 The server decides whether two scans belong together, and what an export says. It gets aliases in place of the IDs,
 and the export gets the real ones here.
@@ -6,21 +6,24 @@ and the export gets the real ones here.
 
 from __future__ import annotations
 
-import html
 import io
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pydicom
+import SimpleITK as sitk
 import slicer
+from numpy.typing import NDArray
 from pydicom.tag import Tag
 
 from ClearConeLib.errors import ExplainedError
-from ClearConeLib.scene.grid import SWAP_LPS_RAS, transformed
-from ClearConeLib.scene.volumes import Node, Scan
+from ClearConeLib.scene.aliases import Aliases, with_facts
+from ClearConeLib.scene.dicom_files import name_of, read_header, restore_aliases, text_of, with_attributes
+from ClearConeLib.scene.grid import transformed
+from ClearConeLib.scene.volumes import Node, Scan, voxels_of
 
 _ABOUT_THE_SCANNER = (
     *("Modality", "ManufacturerModelName", "ImageType"),
@@ -32,103 +35,115 @@ _FOR_AN_EXPORT = (
 )
 _ALIASED = ("PatientID", "IssuerOfPatientID", "StudyInstanceUID", "SeriesInstanceUID")
 _OF_THE_FRAME = ("FrameOfReferenceUID", "PositionReferenceIndicator")
-_SAME_PLACE_MM = 0.1
+_SAME_PLACE_MM = 0.2  # some scanners round each position to a tenth
+
+
+def open_database() -> Any:
+    """None unless one is open. Asking a closed one fills the log with SQL errors."""
+    database = getattr(slicer, "dicomDatabase", None)
+    return database if database and database.isOpen else None
 
 
 def header_of(node: Node) -> pydicom.Dataset | None:
     """None unless the volume was loaded from Slicer's DICOM database, and its files are still there."""
-    instances = _instances(node)
-    path = Path(slicer.dicomDatabase.fileForInstance(instances[0])) if instances else None
-    return _read_header(path, path.stat().st_mtime_ns) if path and path.is_file() else None
+    path = _path_of(node)
+    return _cached_header(path, path.stat().st_mtime_ns) if path else None
+
+
+def missing_source(node: Node) -> str:
+    """Why a volume that was loaded from DICOM cannot be exported for its patient, or nothing."""
+    if not _instances(node) or _path_of(node):
+        return ""
+    if not open_database():
+        return "No DICOM database is open. Open the one that holds the CBCT, to export for its patient."
+    return "The CBCT's series is not in Slicer's DICOM database. Import it, to export for its patient."
 
 
 def with_patient(report: bytes, node: Node) -> bytes:
-    """The server knows the patient by an alias, so the report's head gets the real name and ID here."""
-    header, page = header_of(node) or pydicom.Dataset(), report.decode()
-    for fact, keyword in (("Patient", "PatientName"), ("Patient ID", "PatientID")):
-        start = page.index(opening := f"<dt>{fact}<dd>") + len(opening)
-        value = html.escape(_text(header, keyword).replace("^", " ").strip() or "Not stated")
-        page = page[:start] + value + page[page.index("</div>", start) :]
-    return page.encode()
+    header = header_of(node) or pydicom.Dataset()
+    facts = {"Patient": name_of(header), "Patient ID": text_of(header, "PatientID")}
+    return with_facts(report.decode(), facts).encode()
 
 
-@dataclass
-class Aliases:
-    """Stand-ins for one request's IDs. Equal IDs get equal ones."""
-
-    _by_id: dict[str, str] = field(default_factory=dict)
-
-    def attributes_to_send(self, node: Node, *, for_export: bool = False) -> dict[str, str]:
-        header = header_of(node) or pydicom.Dataset()
-        keywords = (*_ABOUT_THE_SCANNER, *_ALIASED, *(_FOR_AN_EXPORT if for_export else ()))
-        texts = {keyword: text for keyword in keywords if (text := _text(header, keyword))}
-        for keyword in set(_ALIASED) & set(texts):
-            texts[keyword] = self._by_id.setdefault(texts[keyword], f"2.25.{len(self._by_id) + 1}")
-        return texts
-
-    def real_uid(self, alias: str) -> str:
-        return next((real for real, own in self._by_id.items() if own == alias), alias)
+def attributes_to_send(node: Node, aliases: Aliases, *, for_export: bool = False) -> dict[str, str]:
+    header = header_of(node) or pydicom.Dataset()
+    keywords = (*_ABOUT_THE_SCANNER, *_ALIASED, *(_FOR_AN_EXPORT if for_export else ()))
+    texts = {keyword: text for keyword in keywords if (text := text_of(header, keyword))}
+    return {keyword: aliases.of_uid(text) if keyword in _ALIASED else text for keyword, text in texts.items()}
 
 
 class ExportedPatient:
     """Writes a CBCT's patient into the series that the server made of it. It touches the scene only when built."""
 
-    def __init__(self, cbct: Scan, aliases: Aliases) -> None:
-        self.source, self._aliases, instances = header_of(cbct.node), aliases, _instances(cbct.node)
-        if instances and not self.source:
-            raise ExplainedError(
-                "The CBCT's series is not in Slicer's DICOM database. Import it, to export for its patient."
-            )
-        self.keeps_frame = bool(instances) and _is_unmoved(cbct, instances)
+    def __init__(self, cbct: Scan) -> None:
+        if problem := missing_source(cbct.node):
+            raise ExplainedError(problem)
+        self.source, self.aliases = _path_of(cbct.node), Aliases()
+        self.keeps_frame = bool(self.source) and _lies_as_its_files(cbct)
 
     def write_into(self, content: bytes, keywords: Iterable[str]) -> bytes:
         """`keywords` are the attributes that the server leaves to the CBCT."""
-        if not (source := self.source):
+        if not self.source:
             return content
-        file, written = pydicom.dcmread(io.BytesIO(content)), io.BytesIO()
-        for series in file.get("RelatedSeriesSequence", ()):
-            for keyword in ("StudyInstanceUID", "SeriesInstanceUID"):
-                series[keyword].value = self._aliases.real_uid(series[keyword].value)
-        not_ours = (*_FOR_AN_EXPORT, *(() if self.keeps_frame else _OF_THE_FRAME))
-        # The server declares a character set only where its own text needs one.
-        for keyword in (*keywords, *(() if "SpecificCharacterSet" in file else ["SpecificCharacterSet"])):
-            if keyword not in not_ours and source.get(keyword):
-                file.add(source[keyword])
-        file.save_as(written)
-        return written.getvalue()
+        file, not_ours = (
+            pydicom.dcmread(io.BytesIO(content)),
+            (*_FOR_AN_EXPORT, *_OF_THE_FRAME * (not self.keeps_frame)),
+        )
+        restore_aliases(file, self.aliases)
+        return with_attributes(file, self.source, (keyword for keyword in keywords if keyword not in not_ours))
 
 
 @lru_cache(8)
-def _read_header(path: Path, written_ns: int) -> pydicom.Dataset:
+def _cached_header(path: Path, written_ns: int) -> pydicom.Dataset:
     """From the file, as the database garbles most character sets."""
-    return pydicom.dcmread(path, stop_before_pixels=True, force=True)
-
-
-def _text(header: pydicom.Dataset, keyword: str) -> str:
-    element = header[keyword] if keyword in header else None  # noqa: SIM401
-    if element is None or not element.VM:
-        return ""
-    return "\\".join(map(str, element.value if element.VM > 1 else [element.value])).strip()
+    return read_header(path)
 
 
 def _instances(node: Node) -> list[str]:
     return (node.GetAttribute("DICOM.instanceUIDs") or "").split()
 
 
-def _is_unmoved(cbct: Scan, instances: list[str]) -> bool:
-    """Compares the first voxel of both end slices, and the slices' directions."""
-    grid = cbct.grid
-    ends = [_numbers(instance, "ImagePositionPatient") for instance in (instances[0], instances[-1])]
+def _path_of(node: Node, number: int = 0) -> Path | None:
+    instances, database = _instances(node), open_database()
+    path = Path(database.fileForInstance(instances[number])) if instances and database else None
+    return path if path and path.is_file() else None
+
+
+def _lies_as_its_files(cbct: Scan) -> bool:
+    """Compares the first voxel of every slice, and the slices' directions."""
+    grid, instances = cbct.grid, _instances(cbct.node)
+    positions = [_numbers(instance, "ImagePositionPatient") for instance in instances]
     directions = _numbers(instances[0], "ImageOrientationPatient")
-    if [len(numbers) for numbers in (*ends, directions)] != [3, 3, 6]:
+    if len(positions) != grid.shape[0] or {len(one) for one in positions} != {3} or len(directions) != 6:
         return False
-    ends_mm = transformed(SWAP_LPS_RAS, ends)
-    own_mm = transformed(grid.ijk_to_ras, [(0, 0, 0), (0, 0, grid.shape[0] - 1)])
-    are_ends_kept = any(np.allclose(one, ends_mm, rtol=0, atol=_SAME_PLACE_MM) for one in (own_mm, own_mm[::-1]))
-    return are_ends_kept and np.allclose(grid.lps_directions.T[:2].ravel(), directions, atol=1e-3)
+    stated_mm = np.array(positions)
+    _check_is_evenly_stacked(cbct, stated_mm, np.cross(directions[:3], directions[3:]))
+    own_mm = transformed(grid.ijk_to_lps, [(0, 0, number) for number in range(len(positions))])
+    is_in_place = any(np.allclose(one, stated_mm, rtol=0, atol=_SAME_PLACE_MM) for one in (own_mm, own_mm[::-1]))
+    return is_in_place and np.allclose(grid.lps_directions.T[:2].ravel(), directions, atol=1e-3)
+
+
+def _check_is_evenly_stacked(cbct: Scan, stated_mm: NDArray[np.float64], normal: NDArray[np.float64]) -> None:
+    """Slicer stacks uneven or sheared slices evenly, and mends that with a parent transform, which no export has.
+
+    Once that transform is hardened, the worst slice no longer holds its file's pixels.
+    """
+    even_mm = np.linspace(
+        stated_mm[0], stated_mm[0] + normal * (normal @ (stated_mm[-1] - stated_mm[0])), len(stated_mm)
+    )
+    errors_mm = np.linalg.norm(stated_mm - even_mm, axis=1)
+    if errors_mm[worst := int(errors_mm.argmax())] <= _SAME_PLACE_MM:
+        return
+    path, voxels = _path_of(cbct.node, worst), voxels_of(cbct.node)
+    stored = sitk.GetArrayFromImage(sitk.ReadImage(str(path), imageIO="GDCMImageIO"))[0] if path else None
+    if stored is None or any(np.array_equal(one[worst], stored) for one in (voxels, voxels[::-1])):
+        raise ExplainedError(
+            f"The CBCT's slices are unevenly spaced or sheared, so an export would be up to {errors_mm[worst]:.1f} mm "
+            "off. In Data, harden the acquisition transform that Slicer gave the CBCT, and make the synthetic CT again."
+        )
 
 
 def _numbers(instance: str, keyword: str) -> list[float]:
     tag = Tag(keyword)
-    text = slicer.dicomDatabase.instanceValue(instance, f"{tag.group:04X},{tag.element:04X}")
+    text = open_database().instanceValue(instance, f"{tag.group:04X},{tag.element:04X}")
     return [float(number) for number in text.split("\\") if number]

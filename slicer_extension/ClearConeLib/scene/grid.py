@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from itertools import permutations
+from itertools import permutations, product
 from typing import Any
 
 import numpy as np
@@ -75,6 +75,13 @@ class Grid:
     @property
     def slice_count(self) -> int:
         return self.shape[2 - self.slice_axis]
+
+    def corners_around(self, mask: NDArray[np.bool_]) -> NDArray[np.float64]:
+        """Of the box that holds a mask's voxels, or all voxels if it has none."""
+        spans = [np.flatnonzero(mask.any(others)) for others in ((0, 1), (0, 2), (1, 2))]
+        if not spans[0].size:
+            return self.corners_mm
+        return transformed(self.ijk_to_ras, list(product(*((span[0] - 0.5, span[-1] + 0.5) for span in spans))))
 
     def by_slice(self, voxels: NDArray[Any]) -> NDArray[Any]:
         """A view of (k, j, i) voxels whose first axis counts axial slices."""

@@ -1,17 +1,51 @@
-"""The layouts with two and three views side by side. Saved scenes hold these numbers and names."""
+"""The module's own layouts, which are up only while it is. Saved scenes hold these numbers and names."""
 
 from __future__ import annotations
 
+from collections.abc import Container, Iterable
+from functools import cache
 from typing import Any
 
 import slicer
+import vtk
 
-VIEW_NAMES = ("ClearConeCBCT", "ClearConeResult", "ClearConeReference")
-LAYOUT_BY_VIEW_COUNT = {2: 7452, 3: 7453}
-_VIEW = (
-    '<item><view class="vtkMRMLSliceNode" singletontag="{}">'
-    '<property name="orientation" action="default">Axial</property></view></item>'
-)
+VIEW_NAMES = ("ClearConeCBCT", "ClearConeResult", "ClearConeReference", "ClearConeMap")
+LAYOUT_BY_VIEW_COUNT = {2: 7452, 3: 7453, 4: 7454}
+REVIEW_LAYOUT = 7455
+REVIEW_VIEWS = {"ClearConeAxial": "Axial", "ClearConeCoronal": "Coronal", "ClearConeSagittal": "Sagittal"}
+DVH_VIEW, TREND_VIEW = "ClearConeDVH", "ClearConeTrend"
+
+
+def _slice_view(name: str, orientation: str = "Axial") -> str:
+    default = f'<property name="orientation" action="default">{orientation}</property>'
+    return f'<view class="vtkMRMLSliceNode" singletontag="{name}">{default}</view>'
+
+
+def _plot_view(name: str) -> str:
+    return f'<view class="vtkMRMLPlotViewNode" singletontag="{name}"/>'
+
+
+def _box(direction: str, *parts: str, sizes: tuple[int, ...] = ()) -> str:
+    """With `sizes`, the user can drag the border between the parts."""
+    sized = [f' splitSize="{size}"' for size in sizes] or [""] * len(parts)
+    items = "".join(f"<item{size}>{part}</item>" for size, part in zip(sized, parts))
+    return f'<layout type="{direction}" split="{str(bool(sizes)).lower()}">{items}</layout>'
+
+
+def _descriptions() -> dict[int, str]:
+    views = [_slice_view(name) for name in VIEW_NAMES]
+    rows = {count: [views[:2], views[2:count]] for count in LAYOUT_BY_VIEW_COUNT}
+    layouts = {
+        layout: _box("vertical", *(_box("horizontal", *row) for row in rows[count] if row))
+        for count, layout in LAYOUT_BY_VIEW_COUNT.items()
+    }
+    axial, *others = (_slice_view(*view) for view in REVIEW_VIEWS.items())
+    scans = _box("horizontal", axial, _box("vertical", *others), sizes=(580, 420))
+    plots = _box("horizontal", _plot_view(DVH_VIEW), _plot_view(TREND_VIEW), sizes=(580, 420))
+    return {**layouts, REVIEW_LAYOUT: _box("vertical", scans, plots, sizes=(630, 370))}
+
+
+_DESCRIPTIONS = _descriptions()
 
 
 def layout_node() -> Any:
@@ -19,8 +53,73 @@ def layout_node() -> Any:
     return slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLLayoutNode")
 
 
-def register_layouts() -> None:
-    if node := layout_node():
-        for count, layout in LAYOUT_BY_VIEW_COUNT.items():
-            views = "".join(map(_VIEW.format, VIEW_NAMES[:count]))
-            node.AddLayoutDescription(layout, f'<layout type="horizontal">{views}</layout>')
+def current_layout() -> int | None:
+    return layout_node().GetViewArrangement() if layout_node() else None
+
+
+def slice_node_id(name: str) -> str:
+    """Also of a view that has not been made yet."""
+    return f"vtkMRMLSliceNode{name}"
+
+
+def slice_logics(names: Iterable[str]) -> list[Any]:
+    logics = [slicer.app.applicationLogic().GetSliceLogicByLayoutName(name) for name in names]
+    return logics if all(logics) else []
+
+
+class Layouts:
+    """Remembers the user's layout, and gives it back. A scene can bring ours even if the module was never opened."""
+
+    def __init__(self) -> None:
+        self._is_module_open = False
+        self._users = slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView
+        self._put_aside: int | None = None
+        if node := layout_node():
+            for layout, description in _DESCRIPTIONS.items():
+                node.AddLayoutDescription(layout, description)
+            node.AddObserver(vtk.vtkCommand.ModifiedEvent, self._note_users)
+            slicer.mrmlScene.AddObserver(slicer.vtkMRMLScene.EndImportEvent, self._after_import)
+            slicer.mrmlScene.AddObserver(slicer.vtkMRMLScene.StartCloseEvent, lambda *_: self.give_back())
+            self._note_users()
+            self.give_back()
+
+    def take(self, layout: int) -> None:
+        if not self._is_module_open:
+            self._put_aside = layout
+        elif node := layout_node():
+            node.RemoveAllMaximizedViewNodes()  # one would hide any layout
+            node.SetViewArrangement(layout)
+            slicer.app.sendPostedEvents()  # a new view's slider has queued a move to 0, which must not come later
+
+    def give_back(self, only: Container[int | None] = _DESCRIPTIONS) -> None:
+        if self._put_aside in only:
+            self._put_aside = None
+        if current_layout() in only:
+            layout_node().RemoveAllMaximizedViewNodes()
+            layout_node().SetViewArrangement(self._users)
+
+    def enter_module(self) -> None:
+        self._is_module_open = True
+        layout, self._put_aside = self._put_aside, None
+        if layout:
+            self.take(layout)
+
+    def leave_module(self) -> None:
+        layout = current_layout()
+        self.give_back()
+        self._is_module_open, self._put_aside = False, layout if layout in _DESCRIPTIONS else None
+
+    def _after_import(self, *_: object) -> None:
+        if not self._is_module_open and current_layout() in _DESCRIPTIONS:
+            self.leave_module()
+
+    def _note_users(self, *_: object) -> None:
+        kinds = slicer.vtkMRMLLayoutNode
+        passing = (kinds.SlicerLayoutNone, kinds.SlicerLayoutDicomBrowserView)
+        if (layout := current_layout()) not in (None, *passing, *_DESCRIPTIONS):
+            self._users = layout
+
+
+@cache
+def layouts() -> Layouts:
+    return Layouts()

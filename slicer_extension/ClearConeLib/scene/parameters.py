@@ -40,10 +40,11 @@ class Choices:
     registration: str = "deformable"
     segments_on: str = "ct"  # or "cbct"
     shown: str = "sct"  # one of the server's outputs, or "filled"
-    beside: str = "ct"  # or "difference", "expected_error"
+    beside: str = "difference"  # the last view's map, or "expected_error"; "ct", of earlier scenes, counts as the first
     window: str = "soft_tissue"
     cbct_share: float = 0.0  # of the fade
     same_patient: bool = False  # said of the chosen CBCT and planning CT alone
+    is_anchored: bool = False
 
 
 def to_text(stored: Any) -> str:

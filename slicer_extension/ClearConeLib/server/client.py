@@ -8,32 +8,43 @@ from __future__ import annotations
 
 import ipaddress
 import json
+import shutil
 import ssl
-from collections.abc import Iterable, Mapping
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from http import HTTPStatus
-from http.client import HTTPConnection, HTTPException, HTTPMessage, HTTPSConnection
+from http.client import HTTP_PORT, HTTPConnection, HTTPException, HTTPMessage, HTTPSConnection
 from itertools import chain
-from typing import Any
+from typing import IO, Any
 from urllib.parse import SplitResult, urlsplit
 from uuid import uuid4
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ClearConeLib.errors import DIFFERENT_PATIENTS, ExplainedError, GoneError, UnreachableError
+from ClearConeLib.errors import (
+    DIFFERENT_PATIENTS,
+    SEVERAL_SERIES,
+    ExplainedError,
+    GoneError,
+    SilentError,
+    UnreachableError,
+)
 
 DEFAULT_ADDRESS = "http://127.0.0.1:8000"
 _CONNECT_SECONDS, _GREETING_SECONDS = 5, 30
 _REPLY_SECONDS = 600  # a first preview waits for the whole scan's shading
+_PIECE_BYTES = 2**20
 _NOT_CLEARCONE = "What answers at this address is not a ClearCone server. Check the address and its port."
 _ADVICE_BY_CODE = {
     "not_hu": "If it is a CBCT stored with an offset, state the right one as “HU offset” under Advanced.",
     "ct_not_hu": "If it is stored with an offset, subtract that from it, as with Simple Filters' ShiftScale.",
     "registration_folded": "Try a rigid registration.",
     "too_thin_to_register": "Choose “As they lie”.",
-    DIFFERENT_PATIENTS: "If they are one patient's, as anonymised scans can be, tick “Same patient” under Compare.",
+    DIFFERENT_PATIENTS: "If they are one patient's, as anonymised scans can be, tick “Same patient”.",
+    SEVERAL_SERIES: "Choose the plan or the planning CT under Options, and press “Review” again.",
 }
 
 
@@ -59,12 +70,21 @@ class Server:
     @property
     def is_overheard(self) -> bool:
         """Whether scans cross a network unencrypted."""
+        return self._url().scheme == "http" and not self.is_plain_local
+
+    @property
+    def is_plain_local(self) -> bool:
+        """Whether it is on this computer, and without HTTPS."""
         url = self._url()
         try:
             is_local = ipaddress.ip_address(url.hostname or "").is_loopback
         except ValueError:
             is_local = url.hostname == "localhost"
-        return url.scheme == "http" and not is_local
+        return url.scheme == "http" and is_local
+
+    @property
+    def port(self) -> int:
+        return self._url().port or HTTP_PORT
 
     def info(self) -> dict[str, Any]:
         try:
@@ -76,18 +96,13 @@ class Server:
         return info
 
     def upload(self, nrrd: Iterable[bytes], size_bytes: int) -> dict[str, Any]:
-        """Starts a session. The file's name is fixed, as a node's name often holds the patient's.
+        """Starts a session. It may be a CT, which needs no shading, and a CBCT's first request follows at once."""
+        return self._put_files("/session/?shading=false", "scan.nrrd", [(nrrd, size_bytes)])
 
-        It may be a CT, which needs no shading, and a CBCT's first request follows at once.
-        """
-        boundary = uuid4().hex
-        opening = f'--{boundary}\r\nContent-Disposition: form-data; name="files"; filename="scan.nrrd"\r\n\r\n'.encode()
-        ending = f"\r\n--{boundary}--\r\n".encode()
-        headers = {
-            "Content-Type": f"multipart/form-data; boundary={boundary}",
-            "Content-Length": str(len(opening) + size_bytes + len(ending)),
-        }
-        return json.loads(self._send("PUT", "/session/?shading=false", chain([opening], nrrd, [ending]), headers)[1])
+    def upload_course(self, session: str, files: Iterable[bytes]) -> str:
+        """Adds to a session, or without one starts it."""
+        contents = [([file], len(file)) for file in files]
+        return self._put_files(f"/session/course?session_id={session}", "file.dcm", contents)["session_id"]
 
     def end_session(self, session: str) -> None:
         self._send("DELETE", f"/session/{session}")
@@ -110,11 +125,26 @@ class Server:
             raise _explained(ExplainedError, status["error"], status)
         return status
 
-    def job_result(self, job: str) -> bytes:
-        return self._send("GET", f"{job}/result")[1]
+    def job_result(self, job: str) -> IO[bytes]:
+        """In a private file without a name, as a review can be too large for memory."""
+        file = tempfile.TemporaryFile()  # noqa: SIM115
+        self._send("GET", f"{job}/result", into=file)
+        return file
 
     def cancel_job(self, job: str) -> None:
         self._send("DELETE", job)
+
+    def _put_files(self, path: str, name: str, files: Sequence[tuple[Iterable[bytes], int]]) -> dict[str, Any]:
+        """Each comes in pieces, with its size. Their name is fixed, as a real one often holds the patient's."""
+        boundary = uuid4().hex
+        opening = f'--{boundary}\r\nContent-Disposition: form-data; name="files"; filename="{name}"\r\n\r\n'.encode()
+        gap, ending = b"\r\n", f"--{boundary}--\r\n".encode()
+        headers = {
+            "Content-Type": f"multipart/form-data; boundary={boundary}",
+            "Content-Length": str(sum(len(opening) + size + len(gap) for _, size in files) + len(ending)),
+        }
+        body = chain(*(chain([opening], pieces, [gap]) for pieces, _ in files), [ending])
+        return json.loads(self._send("PUT", path, body, headers)[1])
 
     def _post(self, path: str, request: Mapping[str, Any]) -> tuple[HTTPMessage, bytes]:
         return self._send("POST", path, json.dumps(request).encode(), {"Content-Type": "application/json"})
@@ -126,6 +156,7 @@ class Server:
         body: bytes | Iterable[bytes] | None = None,
         headers: Mapping[str, str] | None = None,
         seconds: float = _REPLY_SECONDS,
+        into: IO[bytes] | None = None,
     ) -> tuple[HTTPMessage, bytes]:
         url = self._url()
         kind = HTTPSConnection if url.scheme == "https" else HTTPConnection
@@ -137,15 +168,15 @@ class Server:
                     method, url.path.rstrip("/") + path, body, {**(headers or {}), **self._credentials()}
                 )
                 reply = connection.getresponse()
+                if into and reply.status == HTTPStatus.OK:
+                    shutil.copyfileobj(reply, into, _PIECE_BYTES)
                 content = reply.read()
         except ssl.SSLError as error:
             raise UnreachableError(
                 f"No secure connection to {url.netloc}. Check that it speaks HTTPS, with a trusted certificate."
             ) from error
         except (OSError, HTTPException, UnicodeError) as error:
-            raise UnreachableError(
-                f"No answer from {url.netloc}. Start the server with “clearcone serve”, or check the address."
-            ) from error
+            raise SilentError(f"No answer from {url.netloc}. Start the server, or check its address.") from error
         if reply.status >= HTTPStatus.MULTIPLE_CHOICES:
             raise _refusal(reply.status, content)
         return reply.headers, content

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ClearConeLib.errors import ExplainedError
 from ClearConeLib.scene.volumes import Node, Scan
+from ClearConeLib.server.planning import Planning
 
 _USER_SETTINGS = ("eta", "steps", "style", "seed", "shading", "hu_offset")
 
@@ -17,13 +18,26 @@ class Settings:
     """All that decides a result, and nothing else: equal settings give equal volumes."""
 
     model: str
-    values: Mapping[str, Any]  # by the server's names; `style_from` is the checksum of `style_ct`
+    values: Mapping[str, Any]  # by the server's names; `style_from` and `anchor` hold what stands for their CTs
     style_ct: Node = field(default=None, compare=False)
 
     @property
     def has_first_estimate(self) -> bool:
-        """Only a diffusion model, which alone takes a seed, is quicker after one step."""
-        return "seed" in self.values and self.values.get("steps", 1) > 1
+        """Only a diffusion model, which alone takes a seed, is quicker after one step. That is never anchored."""
+        return "seed" in self.values and self.values.get("steps", 1) > 1 and not self.is_anchored
+
+    @property
+    def is_anchored(self) -> bool:
+        return "anchor" in self.values
+
+    def anchored_to(self, planning: Planning | None) -> Settings:
+        values = {name: value for name, value in self.values.items() if name != "anchor"}
+        return replace(self, values={**values, "anchor": planning.fingerprint} if planning else values)
+
+    @property
+    def in_ascii(self) -> str:
+        """For a node's name. Slicer drops other letters from the views' corner text and from file names."""
+        return str(self).replace("η", "eta").replace("T̃", "T")
 
     def style_scan(self) -> Scan | None:
         if "style_from" not in self.values:
@@ -40,6 +54,7 @@ class Settings:
             "eta" in values and f"η {values['eta']:g}",
             "steps" in values and f"T̃ {values['steps']}",
             "like a CT" if "style_from" in values else values.get("style"),
+            self.is_anchored and "anchored",
             values.get("seed") and f"seed {values['seed']}",
             values.get("shading") is False and "no shading correction",
             values.get("hu_offset") is not None and f"offset {values['hu_offset']:g}",
@@ -58,7 +73,8 @@ class Model:
     def outputs(self) -> list[str]:
         """The server's outputs that show what a setting does."""
         by_setting = {"shading": "corrected", "eta": "high_pass", "steps": "low_band"}
-        return ["sct", *(output for name, output in by_setting.items() if name in self.parameters)]
+        heeded = ["sct", *(output for name, output in by_setting.items() if name in self.parameters)]
+        return [output for output in heeded if output in self.parameters["output"]["choices"]]
 
     def values(self, chosen: Mapping[str, Any]) -> dict[str, Any]:
         """The chosen values that this model heeds, and its defaults for the others."""

@@ -9,6 +9,7 @@ from ClearConeLib.errors import ExplainedError
 from ClearConeLib.progress import Progress
 from ClearConeLib.scene.frames import ParentFollower
 from ClearConeLib.scene.parameters import Role, choices, chosen
+from ClearConeLib.scene.scratch import ScratchVolume
 from ClearConeLib.scene.volumes import Node, Scan
 from ClearConeLib.server.client import Server
 from ClearConeLib.server.remote import Remote
@@ -26,6 +27,7 @@ class Case:
         self.cbct, self.remote, self.parent = cbct, Remote(server, cbct), ParentFollower(cbct.node)
         self.previews, self.inspection = Previews(self.remote, on_error), Inspection(self.remote)
         self.reference = Reference(cbct, on_error)
+        self.backdrop = ScratchVolume(cbct.node)
         self.task, self.progress = Lane(on_error), Progress()  # what the user started, and can cancel
         self.task_uses_ct = False
         self.stream: Stream | None = None
@@ -72,6 +74,7 @@ class Case:
         return sct
 
     def cancel(self) -> None:
+        self.is_live = False
         self.task.cancel()
         self.previews.stop()
         self.remote.stop_sending()
@@ -79,7 +82,8 @@ class Case:
     def close(self) -> None:
         for lane in self.lanes:
             lane.cancel()
-        for volume in (self.previews.volume, self.inspection.expected_error, self.reference.difference):
+        maps = (self.inspection.expected_error, self.reference.difference, self.reference.slice_difference)
+        for volume in (self.previews.volume, self.backdrop, *maps):
             volume.remove()
         self.remote.close()
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -25,6 +26,10 @@ class Site:
 
     tolerances: Mapping[str, float] = field(default_factory=dict)
     density_table: str = ""  # a CSV file's text
+
+    @property
+    def checksum(self) -> int:
+        return zlib.crc32(repr((sorted(self.tolerances.items()), self.density_table)).encode())
 
 
 class Comparison:

@@ -10,7 +10,7 @@ from ClearConeLib.scene.volumes import Node
 from ClearConeLib.server.remote import Remote
 from ClearConeLib.workflows.results import Result
 
-_BAR = ColourBar("Risk of error, relative", (0, 200), ((0, 0, 0), (0.5, 0.1, 0.45), (0.95, 0.45, 0.1), (1, 1, 0.7)))
+_BAR = ColourBar("Risk", (0, 200), ((0, 0, 0), (0.5, 0.1, 0.45), (0.95, 0.45, 0.1), (1, 1, 0.7)))
 
 
 class Inspection:
@@ -26,8 +26,10 @@ class Inspection:
         self.lane.start(self._inspect(sct))
 
     async def _inspect(self, sct: Result) -> None:
-        archive = await self._remote.job({"task": "inspect"}, sct.settings, None, Progress())
-        await sct.check_is_in(archive)
+        """The server inspects the translation itself. An anchor only shifts that smoothly, and adds no finding."""
+        archive = await self._remote.job({"task": "inspect"}, sct.settings.anchored_to(None), None, Progress())
+        if not sct.settings.is_anchored:
+            await sct.check_is_in(archive)
         error_hu, _ = await in_thread(archive.volume, "expected_error.nii.gz")
         self.expected_error.show("Risk of error", error_hu, self._remote.cbct.grid)
         sct.amended(findings=archive.figures["findings"])

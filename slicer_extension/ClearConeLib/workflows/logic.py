@@ -16,15 +16,19 @@ import slicer
 from ClearConeLib.background import Lane, are_threads_running, let_threads_run
 from ClearConeLib.errors import ExplainedError, UnreachableError, explain
 from ClearConeLib.scene.parameters import Role, choices, chosen, clear_chosen, set_choices, set_chosen, set_values
+from ClearConeLib.scene.sources import Source
 from ClearConeLib.scene.volumes import Node, Scan
 from ClearConeLib.server.client import Server
 from ClearConeLib.server.connection import Connection
+from ClearConeLib.server.planning import Planning
 from ClearConeLib.server.settings import Catalogue, Model, Settings
 from ClearConeLib.workflows import tasks
 from ClearConeLib.workflows.case import Case
 from ClearConeLib.workflows.comparison import Site
+from ClearConeLib.workflows.patient_settings import PatientSettings
 from ClearConeLib.workflows.previews import PreviewRequest
 from ClearConeLib.workflows.results import Result, latest_sct
+from ClearConeLib.workflows.review import Review
 
 
 @dataclass(frozen=True)
@@ -35,16 +39,17 @@ class Message:
 
 
 class Logic:
-    def __init__(self, index_in_view: Callable[[Scan], int | None]) -> None:
-        self._index_in_view = index_in_view
+    def __init__(self, index_in_view: Callable[[Scan], int | None], patients: PatientSettings) -> None:
+        self._index_in_view, self._patients = index_in_view, patients
         self.connection, self.message = Connection(self.fail), Message()
         self.case: Case | None = None
-        self._closing = slicer.mrmlScene.AddObserver(slicer.vtkMRMLScene.StartCloseEvent, lambda *_: self._drop_case())
+        self.review: Review | None = None
+        self._closing = slicer.mrmlScene.AddObserver(slicer.vtkMRMLScene.StartCloseEvent, lambda *_: self._drop_all())
 
     def close(self) -> None:
         slicer.mrmlScene.RemoveObserver(self._closing)
         self.connection.lane.cancel()
-        self._drop_case()
+        self._drop_all()
 
     @property
     def is_busy(self) -> bool:
@@ -67,7 +72,7 @@ class Logic:
             explain(error), is_error=True, code=error.code if isinstance(error, ExplainedError) else ""
         )
         if isinstance(error, UnreachableError):
-            self.connection.problem = str(error)
+            self.connection.failure = error
 
     @property
     def model(self) -> Model | None:
@@ -75,9 +80,12 @@ class Logic:
 
     def settings(self) -> Settings:
         """Where the sliders stand."""
-        if not self.model:
-            raise ExplainedError(f"The server has no model “{choices().model}”. Choose another.")
-        return self.model.settings(choices().values, chosen(Role.STYLE_CT))
+        settings = self._unanchored_settings()
+        if not choices().is_anchored:
+            return settings
+        if not chosen(Role.PLANNING_CT):
+            raise ExplainedError("Choose the planning CT to anchor to, or untick “Anchor”.")
+        return settings.anchored_to(Planning.chosen(chosen(Role.CBCT)))
 
     def connect(self, server: Server) -> None:
         self.message = Message()
@@ -87,6 +95,8 @@ class Logic:
         self.message = Message()
         if role is Role.CBCT and node is not chosen(role):
             _start_over(node)
+            if node and self._patients.bring_back(node):
+                self.message = Message("The settings are those of this patient's last synthetic CT.")
             _return_to(latest_sct(node) if node else None)
         elif role is Role.SCT:
             _return_to(node)
@@ -115,13 +125,18 @@ class Logic:
             self.connection.open(self.connection.server)
 
     def translate(self) -> None:
-        self._start(lambda case, catalogue: tasks.translate(case, self.settings(), catalogue.version))
+        async def translate(case: Case, catalogue: Catalogue) -> str:
+            news = await tasks.translate(case, settings := self.settings(), catalogue.version)
+            self._patients.keep(case.cbct.node, settings)
+            return news
+
+        self._start(translate)
 
     def compare(self, site: Site) -> None:
         self._start(lambda case, _: tasks.compare(case, site))
 
     def tune(self) -> None:
-        self._start(lambda case, _: tasks.tune(case, self.settings()))
+        self._start(lambda case, _: tasks.tune(case, self._unanchored_settings()))
 
     def fill(self) -> None:
         self._start(lambda case, _: tasks.fill(case))
@@ -136,10 +151,43 @@ class Logic:
         if self.case and (sct := self.case.sct):
             self.case.inspection.start(sct)
 
-    def cancel(self) -> None:
+    def show_finished_sct(self) -> None:
+        """In place of any preview, until the next change of a setting."""
+        set_choices(shown="sct")
         if self.case:
-            self.case.cancel()
-            self.case.is_live, self.message = False, Message("Cancelled.")
+            self.case.is_live = False
+
+    def choose_source(self, source: Source | None) -> None:
+        if source != (self.review and self.review.source):
+            if self.review:
+                self.review.close()
+            self.review, self.message = Review(source, self.fail) if source else None, Message()
+
+    def review_course(self) -> None:
+        async def run(review: Review) -> str:
+            review.progress.report("Connecting")
+            await self.connection.ready()
+            return await review.run(self.connection.server)
+
+        self.start_on_review(run)
+
+    def start_on_review(self, task: Callable[[Review], Awaitable[str]]) -> None:
+        async def run(review: Review) -> None:
+            self.message = Message(await task(review))
+
+        if self.review:
+            self.message = Message()
+            self.review.task.start(run(self.review))
+
+    def cancel(self, work: Case | Review | None) -> None:
+        if work:
+            work.cancel()
+            self.message = Message("Cancelled.")
+
+    def _unanchored_settings(self) -> Settings:
+        if not self.model:
+            raise ExplainedError(f"The server has no model “{choices().model}”. Choose another.")
+        return self.model.settings(choices().values, chosen(Role.STYLE_CT))
 
     def _start(self, task: Callable[[Case, Catalogue], Awaitable[str]]) -> None:
         async def run(case: Case) -> None:
@@ -152,7 +200,7 @@ class Logic:
             self.case.task.start(run(self.case))
 
     def _lanes(self) -> list[Lane]:
-        return [self.connection.lane, *(self.case.lanes if self.case else ())]
+        return [self.connection.lane, *(lane for work in (self.case, self.review) if work for lane in work.lanes)]
 
     def _follow_scene(self) -> None:
         try:
@@ -176,6 +224,10 @@ class Logic:
         if cbct and not self.case:
             self.case = Case(cbct, server, self.fail)
 
+    def _drop_all(self) -> None:
+        self._drop_case()
+        self.choose_source(None)
+
     def _drop_case(self) -> None:
         case, self.case = self.case, None
         if case:
@@ -189,6 +241,7 @@ class Logic:
             with suppress(ExplainedError):
                 settings = self.settings()
                 output = shown if self.model and shown in self.model.outputs else "sct"
+                settings = settings if output == "sct" else settings.anchored_to(None)
                 if not (output == "sct" and whole and whole.settings == settings):
                     return PreviewRequest(settings, output, case.index_in_view)
         return None
@@ -198,7 +251,7 @@ def _start_over(cbct: Node) -> None:
     """It may be another patient's, so no other scan stays chosen, and no value stays set."""
     clear_chosen(*Role)
     set_chosen(Role.CBCT, cbct)
-    set_choices(values={}, shown="sct", same_patient=False)
+    set_choices(values={}, shown="sct", same_patient=False, is_anchored=False)
 
 
 def _return_to(node: Node) -> None:
@@ -206,7 +259,7 @@ def _return_to(node: Node) -> None:
     if sct := Result.of(node):
         if sct.cbct is not chosen(Role.CBCT):
             _start_over(sct.cbct)
-        set_choices(model=sct.record.model, shown="sct")
+        set_choices(model=sct.record.model, shown="sct", is_anchored=sct.settings.is_anchored)
         set_values(**sct.record.values)
         set_chosen(Role.STYLE_CT, sct.settings.style_ct)
     set_chosen(Role.SCT, node)

@@ -19,6 +19,7 @@ from ClearConeLib.server.settings import Settings
 
 _REST_SECONDS = 0.05  # without a move, before the final slice is asked for
 _REST_CHECK_SECONDS = 0.01
+_QUICK_SECONDS = 0.1  # a final slice that comes as soon as this needs no first estimate
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class Previews:
         self._remote, self._on_error = remote, on_error
         self._request: PreviewRequest | None = None
         self._requested_at = 0.0
+        self._is_final_quick = False
         self.lane, self.progress = Lane(self._fail), Progress()
         self.volume = ScratchVolume(remote.cbct.node)
         self.shown: Preview | None = None
@@ -65,9 +67,8 @@ class Previews:
     async def _follow(self) -> None:
         while request := self._request:
             if not self.shown or self.shown.request != request:
-                await self._fetch(
-                    request, is_final=not (request.output == "sct" and request.settings.has_first_estimate)
-                )
+                has_estimate = request.output == "sct" and request.settings.has_first_estimate
+                await self._fetch(request, is_final=self._is_final_quick or not has_estimate)
             elif self.shown.is_final:
                 return
             elif (rest_seconds := self._requested_at + _REST_SECONDS - time.monotonic()) > 0:
@@ -77,9 +78,11 @@ class Previews:
 
     async def _fetch(self, request: PreviewRequest, *, is_final: bool) -> None:
         self.progress.report("Preparing the preview")
-        output = request.output if is_final else "first_estimate"
+        output, asked_at = request.output if is_final else "first_estimate", time.monotonic()
         reply = await self._remote.slices(request.settings, [request.index], output, self.progress)
-        self.volume.show(f"PREVIEW ({request.settings})", reply.voxels, self._remote.cbct.grid.of_slice(request.index))
+        if output == "sct":
+            self._is_final_quick = time.monotonic() - asked_at < _QUICK_SECONDS
+        self.volume.show("PREVIEW", reply.voxels, self._remote.cbct.grid.of_slice(request.index))
         self.shown = Preview(request, is_final, reply.scale)
 
     def _fail(self, error: Exception) -> None:

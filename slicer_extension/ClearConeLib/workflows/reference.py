@@ -4,36 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 
 from ClearConeLib.background import Lane, in_thread
 from ClearConeLib.errors import ExplainedError
-from ClearConeLib.scene.frames import placed
 from ClearConeLib.scene.parameters import Role, choices, chosen, clear_chosen
-from ClearConeLib.scene.scratch import ColourBar, ScratchVolume
+from ClearConeLib.scene.scratch import BLUE_WHITE_RED, ColourBar, ScratchVolume
 from ClearConeLib.scene.volumes import Node, Scan, grid_of, voxels_of
+from ClearConeLib.server.planning import Planning
 from ClearConeLib.workflows.comparison import Comparison
 from ClearConeLib.workflows.error_table import ErrorTable
 from ClearConeLib.workflows.results import Result
+from ClearConeLib.workflows.scores import Scores, discard_scores
 from ClearConeLib.workflows.segments import segment_members, version_of
 
-_BAR = ColourBar("sCT – CT, HU", (-200, 200), ((0.13, 0.33, 0.75), (1, 1, 1), (0.75, 0.12, 0.15)))
-
-
-@dataclass(frozen=True)
-class Planning:
-    """All that decides a registration."""
-
-    ct: Scan  # at its placement in the CBCT's frame
-    method: str
-    is_same_patient: bool  # by the user's word, although the IDs differ
-
-    @classmethod
-    def chosen(cls, cbct: Scan) -> Planning:
-        node = chosen(Role.PLANNING_CT)
-        if not node or node is cbct.node:
-            raise ExplainedError("Choose a planning CT other than the CBCT.")
-        return cls(placed(node, cbct.node), choices().registration, choices().same_patient)
+_NAME = "sCT - CT"
+_BAR = ColourBar("HU", (-200, 200), BLUE_WHITE_RED)
 
 
 class Reference:
@@ -43,7 +28,7 @@ class Reference:
         self._scored: object = None
         self._subtracted: object = None
         self.lane = Lane(on_error)
-        self.difference = ScratchVolume(cbct.node, _BAR)
+        self.difference, self.slice_difference = ScratchVolume(cbct.node, _BAR), ScratchVolume(cbct.node, _BAR)
         self.comparison: Comparison | None = None
         self.table: ErrorTable | None = None
 
@@ -67,27 +52,34 @@ class Reference:
         )
         if inputs == self._scored:
             return
+        if self._scored:  # the first look finds a scene as it was saved
+            discard_scores()
         self._scored, self.table = inputs, None
         self.lane.cancel()
-        if self.comparison and sct:
+        if self.comparison and sct and not sct.settings.is_anchored:
             self.lane.start(self._score(self.comparison, sct, segmentation, is_on_ct))
 
     def difference_to(self, volume: Node, index: int | None) -> Node:
-        """`index` is the slice that `volume` holds, if it holds just one."""
-        if not self.comparison:
-            return None
-        inputs = (self.comparison, volume, volume.GetImageData().GetMTime(), index)
-        if inputs != self._subtracted:
+        """`index` is the slice that `volume` holds, if it holds just one. The whole sCT's comes with the table."""
+        if index is None:
+            return self.difference.node if self.table else None
+        inputs = (self.comparison, volume.GetImageData().GetMTime(), index)
+        if self.comparison and inputs != self._subtracted:
             self._subtracted = inputs
-            self.difference.show("sCT – CT", self.comparison.difference(voxels_of(volume), index), grid_of(volume))
-        return self.difference.node
+            self.slice_difference.show(_NAME, self.comparison.difference(voxels_of(volume), index), grid_of(volume))
+        return self.slice_difference.node
 
     async def _score(self, comparison: Comparison, sct: Result, segmentation: Node, is_on_ct: bool) -> None:
         cbct = self._cbct.node
         segments = await segment_members(segmentation, cbct, comparison, is_on_ct=is_on_ct) if segmentation else []
-        self.table = await in_thread(ErrorTable, comparison, segments, voxels_of(sct.node).copy())
+        voxels = voxels_of(sct.node).copy()
+        self.difference.show(_NAME, await in_thread(comparison.difference, voxels), self._cbct.grid)
+        self.table = await in_thread(ErrorTable, comparison, segments, voxels)
+        rows = [[row.name, row.cbct_mae_hu, row.sct_mae_hu, row.sct_bias_hu] for row in self.table.rows]
+        verdict = comparison.archive.figures["verdict"] if comparison.settings == sct.settings else None
+        Scores(sct.record.checksum, rows, verdict, comparison.site.checksum).save()
 
     def _chosen_planning(self) -> Planning | None:
         with suppress(ExplainedError):  # it is told when the user asks for a registration
-            return Planning.chosen(self._cbct)
+            return Planning.chosen(self._cbct.node)
         return None

@@ -15,9 +15,9 @@ from ClearConeLib.scene import frames
 from ClearConeLib.scene.grid import SWAP_LPS_RAS, Matrix
 from ClearConeLib.scene.parameters import Role, chosen, set_chosen
 from ClearConeLib.scene.volumes import Node, new_volume, voxels_of
+from ClearConeLib.server.planning import Planning
 from ClearConeLib.workflows.case import Case
 from ClearConeLib.workflows.comparison import Comparison
-from ClearConeLib.workflows.reference import Planning
 from ClearConeLib.workflows.results import Record, Result, add_beside
 
 

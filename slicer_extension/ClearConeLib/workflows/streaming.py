@@ -7,6 +7,7 @@ from collections.abc import Callable
 import numpy as np
 import slicer
 
+from ClearConeLib.background import pause
 from ClearConeLib.progress import Progress
 from ClearConeLib.scene.scratch import ScratchVolume
 from ClearConeLib.scene.volumes import AIR_HU, new_volume, voxels_of
@@ -27,7 +28,7 @@ class Stream:
     async def run(self, focus: Callable[[], int], server_version: str, progress: Progress) -> Result:
         cbct, settings = self._remote.cbct, self.settings
         missing = list(range(cbct.grid.slice_count))
-        progress.report("Correcting the shading")
+        progress.report("Registering the planning CT" if settings.is_anchored else "Correcting the shading")
         try:
             while missing:
                 nearest = sorted(missing, key=lambda index: abs(index - focus()))
@@ -48,7 +49,8 @@ class Stream:
                 hu_offset=reply.scale.hu_offset,
                 notes=reply.scale.notes,
             )
-            node = new_volume(f"sCT ({settings})", voxels_of(self.volume.node), cbct.grid)
+            node = new_volume(f"sCT ({settings.in_ascii})", voxels_of(self.volume.node), cbct.grid)
+            await pause(0)  # copying and adding a large volume each take a while
             return Result.add(node, SCT_KIND, cbct, record, settings.style_ct)
         finally:
             self.volume.remove()

@@ -5,32 +5,36 @@ Comparisons, reports and exports take their settings from the finished volume's 
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 from ClearConeLib.background import in_thread, pause
 from ClearConeLib.errors import ExplainedError
-from ClearConeLib.scene.dicom import Aliases, ExportedPatient, with_patient
-from ClearConeLib.scene.parameters import Role, set_choices, set_chosen, set_values
+from ClearConeLib.scene.aliases import Aliases
+from ClearConeLib.scene.dicom import ExportedPatient, with_patient
+from ClearConeLib.scene.parameters import Role, chosen, set_choices, set_chosen, set_values
 from ClearConeLib.scene.volumes import new_volume
 from ClearConeLib.server.archive import Archive
+from ClearConeLib.server.planning import Planning
 from ClearConeLib.server.settings import Settings
 from ClearConeLib.workflows.case import Case
 from ClearConeLib.workflows.comparison import Comparison, Site
-from ClearConeLib.workflows.reference import Planning
+from ClearConeLib.workflows.origin_map import add_origin_map
 from ClearConeLib.workflows.registration import add_registration
-from ClearConeLib.workflows.results import Result, add_beside
+from ClearConeLib.workflows.results import Result
 from ClearConeLib.workflows.saving import save_in_new_folder
 from ClearConeLib.workflows.streaming import Stream
 
+ANCHORED_IS_NOT_COMPARED = "An anchored synthetic CT has its HU from the planning CT, so it is not scored against it."
 _TABLE_CHECK_SECONDS = 0.05
 
 
 async def translate(case: Case, settings: Settings, server_version: str) -> str:
     case.inspection.lane.cancel()
     set_choices(shown="sct")
-    case.stream = Stream(case.remote, settings)
+    case.stream, case.task_uses_ct = Stream(case.remote, settings), settings.is_anchored
     try:
         sct = await case.stream.run(lambda: case.focus, server_version, case.progress)
     finally:
@@ -41,9 +45,11 @@ async def translate(case: Case, settings: Settings, server_version: str) -> str:
 
 
 async def compare(case: Case, site: Site) -> str:
-    sct, planning = case.finished_sct(), Planning.chosen(case.cbct)
+    sct, planning = case.finished_sct(), Planning.chosen(case.cbct.node)
+    if sct.settings.is_anchored:
+        raise ExplainedError(ANCHORED_IS_NOT_COMPARED)
     case.progress.report("Registering and comparing")
-    archive = await _run(case, "compare", sct.settings, planning, **asdict(site))
+    archive = await _run(case, {"task": "compare", **asdict(site)}, sct.settings, planning)
     await sct.check_is_in(archive)
     comparison = await in_thread(Comparison, archive, case.cbct.grid, sct.settings, site)
     add_registration(case, comparison, planning)
@@ -53,24 +59,24 @@ async def compare(case: Case, site: Site) -> str:
 
 async def tune(case: Case, settings: Settings) -> str:
     case.progress.report("Trying pairs of η and T̃")
-    best = (await _run(case, "tune", settings, Planning.chosen(case.cbct))).figures["best"]
+    planning = Planning.chosen(case.cbct.node) if chosen(Role.PLANNING_CT) else None
+    best = (await _run(case, {"task": "tune"}, settings, planning)).figures["best"]
     if not best:
         raise ExplainedError("No pair of η and T̃ keeps enough of this patient's anatomy, so the sliders stay.")
     set_choices(model=settings.model, shown="sct")
     set_values(**{name: best[name] for name in ("eta", "steps") if name in settings.values})
-    return f"The sliders are set. There, small lesions keep {best['lesions_kept_percent']:.0f}% of their contrast."
+    aim = "come closest to the planning CT" if planning else "clean the most"
+    return f"The sliders are set to {aim}. Small lesions keep {best['lesions_kept_percent']:.0f}% of their contrast."
 
 
 async def fill(case: Case) -> str:
-    sct, planning = case.finished_sct(), Planning.chosen(case.cbct)
+    sct, planning = case.finished_sct(), Planning.chosen(case.cbct.node)
     case.progress.report("Filling the field of view")
-    archive = await _run(case, "export", sct.settings, planning)
+    archive = await _run(case, {"task": "export"}, sct.settings, planning)
     hu, grid = await in_thread(archive.volume, "sct.nii.gz")
-    origin, _ = await in_thread(archive.volume, "origin.nii.gz")
+    add_origin_map(await in_thread(archive.volume, "origin.nii.gz"), case.cbct.node)
     record = replace(sct.record, registration=planning.method)
-    labels = new_volume("origin of filled voxels", origin, grid, kind="vtkMRMLLabelMapVolumeNode")
-    add_beside(labels, case.cbct.node)
-    volume = new_volume(f"filled sCT ({sct.settings})", hu, grid)
+    volume = new_volume(f"filled sCT ({sct.settings.in_ascii})", hu, grid)
     set_chosen(Role.FILLED, Result.add(volume, "filled sCT", case.cbct, record, sct.settings.style_ct).node)
     set_choices(shown="filled")
     return "What the CBCT did not see is filled from the planning CT."
@@ -96,10 +102,10 @@ async def save_report(case: Case, site: Site, parent: Path) -> str:
 
 
 async def export_dicom(case: Case, parent: Path) -> str:
-    sct, filled, aliases = case.finished_sct(), case.filled_in_view, Aliases()
-    patient, planning = ExportedPatient(case.cbct, aliases), Planning.chosen(case.cbct) if filled else None
+    sct, filled = case.finished_sct(), case.filled_in_view
+    patient, planning = ExportedPatient(case.cbct), Planning.chosen(case.cbct.node) if filled else None
     case.progress.report("Exporting DICOM")
-    archive = await _run(case, "export", sct.settings, planning, aliases)
+    archive = await _run(case, {"task": "export"}, sct.settings, planning, patient.aliases)
     await (filled or sct).check_is_in(archive)
     files = (
         (f"CT{number:04}.dcm", patient.write_into(file, archive.figures["attributes_from_cbct"]))
@@ -111,19 +117,13 @@ async def export_dicom(case: Case, parent: Path) -> str:
 
 async def _run(
     case: Case,
-    task: str,
+    task: Mapping[str, Any],
     settings: Settings,
     planning: Planning | None,
     export_aliases: Aliases | None = None,
-    **options: object,
 ) -> Archive:
-    aliases = export_aliases or Aliases()
-    headers = {"cbct": aliases.attributes_to_send(case.cbct.node, for_export=export_aliases is not None)}
-    if planning:
-        case.task_uses_ct, headers["ct"] = True, aliases.attributes_to_send(planning.ct.node)
-        options.update(registration=planning.method, same_patient=planning.is_same_patient)
-    request = {"task": task, "headers": headers, **options}
-    return await case.remote.job(request, settings, planning.ct if planning else None, case.progress)
+    case.task_uses_ct = bool(planning) or settings.is_anchored
+    return await case.remote.job(task, settings, planning, case.progress, export_aliases)
 
 
 def _export_cautions(case: Case, patient: ExportedPatient) -> Iterator[str]:

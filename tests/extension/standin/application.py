@@ -6,18 +6,25 @@ import unittest
 from pathlib import Path
 
 import slicer
-from PySide6 import QtCore, QtWidgets
+from PySide6 import QtCore, QtGui, QtWidgets
 
 from standin.pythonqt import Wrapped, wrap
 from standin.widgets import QUiLoader, stored
 
 
 class qSlicerApplication(QtWidgets.QApplication):
-    startupCompleted = QtCore.Signal()
+    startupCompleted, queued = QtCore.Signal(), QtCore.Signal(object)
 
     def __init__(self, application_logic):
         super().__init__(["Slicer", "-platform", "offscreen", "-style", "fusion"])
         self.applicationLogic = lambda: application_logic
+        self.queued.connect(self._run, QtCore.Qt.QueuedConnection)
+
+    def queue(self, call):
+        self.queued.emit(call)
+
+    def _run(self, call):
+        call()
 
 
 class qSlicerScriptedLoadableModule(QtCore.QObject):
@@ -58,6 +65,13 @@ class QFileDialog:
         return str(cls.answer)
 
 
+class DICOMSendDialog:
+    files = ()  # those that it was last opened with
+
+    def __init__(self, files):
+        type(self).files = files
+
+
 def install(application_logic, settings_file):
     classes = {
         "QSettings": lambda: QtCore.QSettings(str(settings_file), QtCore.QSettings.IniFormat),
@@ -65,17 +79,23 @@ def install(application_logic, settings_file):
         "QFileDialog": QFileDialog,
         **{name: getattr(QtCore, name) for name in ("Qt", "QTimer", "QFile")},
         **{name: getattr(QtWidgets, name) for name in ("QHeaderView", "QTableWidgetItem")},
+        **{name: getattr(QtGui, name) for name in ("QBrush", "QColor")},
     }
     _add_module("qt", {name: Wrapped(kind) for name, kind in classes.items()})
     bases = (ScriptedLoadableModule, ScriptedLoadableModuleWidget, ScriptedLoadableModuleTest)
     _add_module("slicer.ScriptedLoadableModule", {base.__name__: base for base in bases})
+    _add_module("DICOMLib", {"DICOMSendDialog": DICOMSendDialog})
     slicer.app = Wrapped(qSlicerApplication(application_logic))
+
+
+def forget_settings():
+    sys.modules["qt"].QSettings().real.clear()
 
 
 def remember_server(address):
     from ClearConeLib.panel.preferences import Preferences
 
-    Preferences().changed(address=address)
+    Preferences().change(address=address)
 
 
 def open_module():
@@ -87,6 +107,7 @@ def open_module():
     widget = ClearCone.ClearConeWidget(Wrapped(parent))
     widget.setup()
     parent.show()
+    widget.enter()
     return widget
 
 

@@ -4,6 +4,8 @@ Slicer: v5.8.1 and main of August 2026. CTK: 82cae57, which Slicer 5.8.1 builds,
 PythonQt: commontk's patched-9, in generated_cpp_511. Each Qt name is a Q_PROPERTY, Q_ENUM, slot or signal, or has a
 wrapper in the header given. Each name of Slicer's and CTK's own classes is a Q_PROPERTY, slot, signal or Q_INVOKABLE.
 
+The module has run with all of them in the application, as release 5.12.3.
+
 MRML and `slicer.util` are real here, in release 5.12. Their names were also looked up in v5.8.1's headers and util.py.
 """
 
@@ -11,40 +13,46 @@ CORE = "PythonQt: com_trolltech_qt_core*.h"
 GUI = "PythonQt: com_trolltech_qt_gui*.h"
 
 NAMES = {
-    "QObject": (CORE, "children"),
-    "QCoreApplication": (CORE, "processEvents"),
+    "QObject": (CORE, "children className"),
+    "QCoreApplication": (CORE, "processEvents sendPostedEvents"),
     "QTimer": (CORE, "start stop isActive timeout()"),
     "QSettings": (CORE, "value setValue"),
     "QFile": (CORE, "exists open ReadOnly"),
-    "Qt": (CORE, "AlignCenter AlignVCenter"),
+    "Qt": (CORE, "AlignCenter AlignVCenter Checked Unchecked DecorationRole"),
     "QUiLoader": ("PythonQt: com_trolltech_qt_uitools0.h", "load"),
     "QWidget": (GUI, "enabled styleSheet setVisible"),
     "QBoxLayout": (GUI, "addWidget"),
     "QLabel": (GUI, "text"),
-    "QLineEdit": (GUI, "text returnPressed()"),
+    "QLineEdit": (GUI, "text returnPressed() textChanged(QString)"),
     "QAbstractButton": (GUI, "text checked click clicked() toggled(bool)"),
     "QAbstractSlider": (GUI, "minimum maximum value valueChanged(int)"),
     "QSpinBox": (GUI, "minimum maximum value valueChanged(int)"),
     "QDoubleSpinBox": (GUI, "value valueChanged(double)"),
     "QProgressBar": (GUI, "maximum value"),
     "QComboBox": (GUI, "count currentIndex clear addItem itemData itemText findData activated(int)"),
-    "QTabWidget": (GUI, "setTabText"),
+    "QTabWidget": (GUI, "count currentIndex setTabText currentChanged(int)"),
+    "QScrollArea": (GUI, "setWidget"),
+    "QColor": (GUI, "fromRgbF"),
     "QListWidget": (
         GUI,
         "count currentRow item clear addItems itemClicked(QListWidgetItem*) itemActivated(QListWidgetItem*)",
     ),
     "QListWidgetItem": (GUI, "text"),
-    "QTableWidget": (GUI, "rowCount item setItem"),
-    "QTableView": (GUI, "horizontalHeader"),
-    "QTableWidgetItem": (GUI, "text setText setTextAlignment"),
+    "QTableWidget": (GUI, "rowCount currentRow item setItem itemSelectionChanged() itemChanged(QTableWidgetItem*)"),
+    "QTableView": (GUI, "horizontalHeader selectRow clicked(QModelIndex)"),
+    "QTableWidgetItem": (GUI, "text setTextAlignment setBackground setForeground checkState setCheckState setData"),
     "QHeaderView": (GUI, "setSectionResizeMode Stretch"),
     "QFileDialog": (GUI, "getExistingDirectory"),
     "ctkCollapsibleButton": ("CTK: Libs/Widgets/ctkCollapsibleButton.h, a QAbstractButton", "collapsed text"),
     "ctkPathLineEdit": (
         "CTK: Libs/Widgets/ctkPathLineEdit.h",
-        "currentPath nameFilters showHistoryButton currentPathChanged(QString)",
+        "currentPath nameFilters showHistoryButton",
     ),
-    "ctkDICOMDatabase": ("CTK: Libs/DICOM/Core/ctkDICOMDatabase.h", "fileForInstance instanceValue"),
+    "ctkDICOMDatabase": (
+        "CTK: Libs/DICOM/Core/ctkDICOMDatabase.h",
+        "isOpen fileForInstance instanceValue patients fieldForPatient studiesForPatient seriesForStudy filesForSeries "
+        "databaseChanged() opened() closed()",
+    ),
     "qMRMLNodeComboBox": (
         "Slicer: Libs/MRML/Widgets/qMRMLNodeComboBox.h",
         "nodeTypes showChildNodeTypes noneEnabled noneDisplay addEnabled removeEnabled addAttribute setMRMLScene "

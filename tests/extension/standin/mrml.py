@@ -7,6 +7,7 @@ import slicer
 import vtk
 from vtk.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 
+from standin.checked_names import NAMES
 from standin.slice_view import SliceView
 
 _CORNER_INDICES = ((0, 0, 0), (1, 0, 0), (0, 1, 0), (0, 0, 1))
@@ -58,9 +59,33 @@ class Scene:
 class ctkDICOMDatabase:
     def __init__(self, paths):
         self._instances = {one.SOPInstanceUID: one for one in map(pydicom.dcmread, paths)}
+        self.isOpen = True
+
+    def connect(self, signal, slot):
+        assert signal in NAMES["ctkDICOMDatabase"][1].split() and callable(slot)
+
+    def patients(self):
+        return self._values("PatientID")
+
+    def fieldForPatient(self, field, patient):
+        return self._values({"PatientsName": "PatientName"}.get(field, field), PatientID=patient)[0]
+
+    def studiesForPatient(self, patient):
+        return self._values("StudyInstanceUID", PatientID=patient)
+
+    def seriesForStudy(self, study):
+        return self._values("SeriesInstanceUID", StudyInstanceUID=study)
+
+    def filesForSeries(self, series):
+        return self._values("filename", SeriesInstanceUID=series)
 
     def fileForInstance(self, instance):
+        assert self.isOpen, "A closed database answers with SQL errors in the log."
         return str(self._instances[instance].filename) if instance in self._instances else ""
+
+    def _values(self, keyword, **wanted):
+        files = (one for one in self._instances.values() if all(one.get(key) == wanted[key] for key in wanted))
+        return tuple(dict.fromkeys(str(getattr(one, keyword, "")) for one in files))
 
     def instanceValue(self, instance, tag):
         element = self._instances.get(instance, {}).get(tuple(int(half, 16) for half in tag.split(",")))

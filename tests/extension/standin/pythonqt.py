@@ -16,6 +16,8 @@ class Wrapped:
         if name == "name":  # PythonQtClassInfo.cpp gives it to every QObject
             return self.real.objectName()
         self._check(name)
+        if name == "className":
+            return self.real.metaObject().className
         return self.real.property(name) if self._property(name) else wrap(getattr(self.real, name))
 
     def __setattr__(self, name, value):

@@ -12,6 +12,8 @@ class SliceView:
         logic.ResizeSliceNode(VIEW_PX, VIEW_PX)
         self._slider_opacity = self._composite.GetForegroundOpacity()
         self._observer = self._composite.AddObserver(vtk.vtkCommand.ModifiedEvent, self._echo_opacity)
+        if app := getattr(slicer, "app", None):  # a new controller's slider reports 0 over a queued connection
+            app.real.queue(lambda: logic.SetSliceOffset(0))
         self._window, self._interactor = vtk.vtkGenericOpenGLRenderWindow(), vtk.vtkGenericRenderWindowInteractor()
         self._window.AddRenderer(renderer := vtk.vtkRenderer())
         self._interactor.SetRenderWindow(self._window)

@@ -11,8 +11,8 @@ PATIENCE_SECONDS = 600
 
 
 class User:
-    def __init__(self, panel):
-        self.panel = panel
+    def __init__(self, module):
+        self.module, self.panel = module, module.panel
 
     def __getattr__(self, name):
         return getattr(self.panel.ui, name).real
@@ -59,7 +59,15 @@ class User:
     def titles(self):
         return [logic.GetSliceNode().GetLayoutLabel() for logic in self.panel.views.logics]
 
-    def table(self):
-        table = self.errorTable
-        rows = ([table.item(row, column).text() for column in range(5)] for row in range(table.rowCount()))
+    def table(self, name="errorTable"):
+        table = getattr(self, name)
+        columns = range(table.columnCount())
+        rows = ([table.item(row, column).text() for column in columns] for row in range(table.rowCount()))
         return {name: figures for name, *figures in rows}
+
+    def lines(self, view):
+        return [view.item(row).text() for row in range(view.count())]
+
+    def turn_to(self, page):
+        self.pages.setCurrentIndex(page)
+        self.wait()

@@ -34,14 +34,12 @@ class ctkCollapsibleButton(QtWidgets.QWidget):
         painter.drawText(header, QtCore.Qt.AlignVCenter, f"  {'▸' if self.collapsed else '▾'}  {self.text}")
 
 
-class ctkPathLineEdit(QtWidgets.QLineEdit):
-    currentPathChanged = QtCore.Signal(str)
+class ctkPathLineEdit(QtWidgets.QWidget):
+    def __init__(self, parent):
+        super().__init__(parent)
+        self.edit = QtWidgets.QLineEdit(self)
 
-    def _announce(self):
-        self.setText(self.currentPath)
-        self.currentPathChanged.emit(self.currentPath)
-
-    currentPath = stored(str, "currentPath", "", _announce)
+    currentPath = QtCore.Property(str, lambda self: self.edit.text(), lambda self, path: self.edit.setText(path))
     nameFilters = stored("QStringList", "nameFilters", [])
     showHistoryButton = stored(bool, "showHistoryButton", True)
 

@@ -1,0 +1,173 @@
+"""The clinician's page: a patient's course, each fraction's verdict, and the chosen fraction in the views."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import qt
+import slicer
+
+from ClearConeLib.panel import review_captions as words
+from ClearConeLib.panel.actions import Actions
+from ClearConeLib.panel.controls import Caption, assign, say, set_cells, set_items, set_lines, set_ticks, ticks_of
+from ClearConeLib.panel.review_views import ReviewViews
+from ClearConeLib.scene.sources import Folder, Source, captions_by_uid, database_patients
+from ClearConeLib.scene.volumes import Node
+from ClearConeLib.workflows.logic import Logic
+from ClearConeLib.workflows.review import Options, Review
+from ClearConeLib.workflows.reviewed import Reviewed
+from ClearConeLib.workflows.trend import FIGURES
+
+_OVERLAYS = {"isodoses": "Isodoses", "difference": "Dose difference", "gamma": "Gamma", "nothing": "No dose"}
+
+
+class ReviewPage:
+    def __init__(self, ui: Any, logic: Logic, actions: Actions) -> None:
+        self._ui, self._logic, self.views = ui, logic, ReviewViews()
+        self._patients: dict[Source, str] = {}
+        self._trend_figure = next(iter(FIGURES))
+        self._result: Reviewed | None = None
+        self._needed_choice = False
+        self._sender: Any = None
+        for table in (ui.fractionTable, ui.goalTable, ui.structureTable):
+            table.horizontalHeader().setSectionResizeMode(0, qt.QHeaderView.Stretch)
+        self._connect_course(actions)
+        self._connect_results(actions)
+
+    @property
+    def work(self) -> Review | None:
+        return self._logic.review
+
+    def verdict(self) -> Caption:
+        return (
+            words.verdict(self.work.result, self.work.display.number) if self.work and self.work.result else ("", False)
+        )
+
+    def next_step(self) -> str:
+        if self.work:
+            return "" if self.work.result else "Press “Review”."
+        return (
+            "Choose the patient, or a folder." if self._patients else "Choose a folder, or import the patient's DICOM."
+        )
+
+    def bring_views(self) -> None:
+        if self.work and self.work.result:
+            self.views.open()
+
+    def list_patients(self) -> None:
+        self._patients = dict(database_patients().items())
+
+    def close(self) -> None:
+        self.views.show(None, self._trend_figure)
+
+    def redraw(self, *, is_in_front: bool) -> list[Node]:
+        """Returns the nodes whose changes call for another."""
+        review = self.work
+        before, self._result = self._result, review.result if review else None
+        if is_in_front and self._result is not before:
+            self.bring_views()
+        self._fill_course(review)
+        self._ui.reviewResults.setVisible(bool(self._result))
+        if review and self._result:
+            self._fill_results(review, self._result)
+        self.views.show(review, self._trend_figure)
+        return self.views.nodes
+
+    def _connect_course(self, actions: Actions) -> None:
+        ui, logic = self._ui, self._logic
+        actions.on_item(ui.sourceCombo, lambda key: logic.choose_source(self._sources()[int(key)][0]))
+        actions.on_folder(ui.folderButton, lambda path: logic.choose_source(Folder(path)), "The folder of the export")
+        actions.on_click(ui.reviewButton, logic.review_course)
+        actions.on_item(ui.planCombo, partial(self._set_option, "plan"))
+        actions.on_item(ui.ctSeriesCombo, partial(self._set_option, "ct_series"))
+        actions.on(
+            ui.prescriptionBox, "valueChanged(double)", lambda gy: self._set_option("prescription_gy", gy or None)
+        )
+        actions.on(ui.bonesCheck, "toggled(bool)", partial(self._set_option, "match_bones"))
+        actions.on(ui.coursePatientCheck, "toggled(bool)", partial(self._set_option, "same_patient"))
+        if database := getattr(slicer, "dicomDatabase", None):
+            for signal in ("databaseChanged()", "opened()", "closed()"):
+                actions.on(database, signal, self.list_patients)
+
+    def _connect_results(self, actions: Actions) -> None:
+        ui, start = self._ui, self._logic.start_on_review
+        actions.on(ui.fractionTable, "itemSelectionChanged()", self._with_review(self._choose_fraction))
+        actions.on(ui.fractionTable, "clicked(QModelIndex)", lambda _: self.bring_views())
+        actions.on(ui.structureTable, "itemChanged(QTableWidgetItem*)", self._with_review(self._tick_structures))
+        actions.on_item(ui.overlayCombo, self._with_review(lambda review, key: review.display.set_overlay(key)))
+        actions.on_item(ui.trendCombo, partial(setattr, self, "_trend_figure"))
+        actions.on_folder(ui.reviewReportButton, lambda parent: start(lambda review: review.save_report(parent)))
+        actions.on_folder(ui.reviewExportButton, lambda parent: start(lambda review: review.export_dicom(parent)))
+        actions.on_click(ui.sendButton, lambda: start(lambda review: review.send_dicom(self._open_sender)))
+
+    def _with_review(self, action: Callable[..., None]) -> Callable[..., None]:
+        return lambda *values: action(self.work, *values) if self.work else None
+
+    def _set_option(self, name: str, value: Any) -> None:
+        if self.work:
+            self.work.set_options(replace(self.work.options, **{name: value}))
+
+    def _choose_fraction(self, review: Review) -> None:
+        if (row := self._ui.fractionTable.currentRow()) >= 0:
+            review.choose_fraction(row)
+
+    def _tick_structures(self, review: Review, _item: object) -> None:
+        review.display.tick(ticks_of(self._ui.structureTable))
+
+    def _open_sender(self, paths: list[Path]) -> None:
+        """Slicer's own dialog, which knows DICOM's network protocol and DICOMweb, and remembers the receiver."""
+        import DICOMLib  # type: ignore[import-not-found]
+
+        self._sender = DICOMLib.DICOMSendDialog([str(path) for path in paths])
+
+    def _sources(self) -> list[tuple[Source | None, str]]:
+        sources: dict[Source | None, str] = {
+            None: "Choose a patient" if self._patients else "None in the DICOM database"
+        }
+        sources.update(self._patients.items())
+        if self.work and (source := self.work.source) not in sources:
+            sources[source] = (
+                f"Folder {source.path.name}" if isinstance(source, Folder) else "No longer in the database"
+            )
+        return list(sources.items())
+
+    def _fill_course(self, review: Review | None) -> None:
+        ui, options, files = self._ui, review.options if review else Options(), review.files if review else []
+        sources = self._sources()
+        chosen = [source for source, _ in sources].index(review.source if review else None)
+        set_items(ui.sourceCombo, {str(number): text for number, (_, text) in enumerate(sources)}, str(chosen))
+        if review and review.needs_choice and not self._needed_choice:
+            ui.optionsSection.collapsed = False
+        self._needed_choice = bool(review and review.needs_choice)
+        set_items(ui.planCombo, {"": "The only one", **captions_by_uid(files, "RTPLAN")}, options.plan)
+        set_items(ui.ctSeriesCombo, {"": "That of the structures", **captions_by_uid(files, "CT")}, options.ct_series)
+        assign(ui.prescriptionBox, value=options.prescription_gy or 0)
+        assign(ui.bonesCheck, checked=options.match_bones)
+        assign(ui.coursePatientCheck, checked=options.same_patient)
+        for widget in (ui.reviewButton, ui.optionsSection, ui.reviewReportButton, ui.reviewExportButton, ui.sendButton):
+            assign(widget, enabled=bool(review and not review.task.is_busy))
+        say(ui.courseLabel, words.about_course(self._result) if self._result else "")
+
+    def _fill_results(self, review: Review, result: Reviewed) -> None:
+        ui, display = self._ui, review.display
+        figures, structures = result.fractions[display.number], display.fraction.structures if display.fraction else []
+        set_cells(ui.fractionTable, words.fraction_rows(result))
+        if ui.fractionTable.currentRow() != display.number:
+            ui.fractionTable.selectRow(display.number)
+        has_dose = figures["target_dose_change_percent"] is not None
+        set_items(ui.overlayCombo, _OVERLAYS, display.overlay if has_dose else "nothing")
+        assign(ui.overlayCombo, enabled=has_dose)
+        trends = {name: text for name, text in FIGURES.items() if figures[name] is not None}
+        self._trend_figure = self._trend_figure if self._trend_figure in trends else next(iter(trends))
+        set_items(ui.trendCombo, trends, self._trend_figure)
+        say(ui.keyLabel, words.key(display, result))
+        set_lines(ui.reasonsList, words.reasons(result, display.number))
+        set_cells(ui.goalTable, words.goal_rows(figures))
+        say(ui.goalsLabel, words.about_goals(result, figures))
+        if display.fraction:  # or the table would empty and lose its place between two fractions
+            set_cells(ui.structureTable, words.structure_rows(figures, structures))
+            set_ticks(ui.structureTable, [(one in display.shown_structures, one.line.colour) for one in structures])

@@ -1,0 +1,39 @@
+"""One of a review's figures over the fractions, between its limits."""
+
+from __future__ import annotations
+
+from ClearConeLib.scene.charts import Chart, Curve
+from ClearConeLib.workflows.reviewed import Reviewed
+
+VERDICT_COLOURS = {"within": (0.1, 0.5, 0.22), "beyond": (0.78, 0.16, 0.16), "unsure": (0.7, 0.42, 0.0)}
+FIGURES = {
+    "depth_change_mm": "Change of depth, mm",
+    "target_dose_change_percent": "Change of the high dose, %",
+    "gamma_percent": "Gamma passes, %",
+}
+_MARKERS = {"within": "circle", "beyond": "square", "unsure": "diamond"}
+_GREY = (0.45, 0.45, 0.45)
+
+
+def trend_chart(review: Reviewed, figure: str) -> Chart:
+    criteria, fractions = review.figures["criteria"], review.fractions
+    limits = {
+        "depth_change_mm": (-criteria["depth_change_mm"], criteria["depth_change_mm"]),
+        "target_dose_change_percent": (-criteria["target_dose_percent"], criteria["target_dose_percent"]),
+        "gamma_percent": (criteria["gamma_pass_percent"], 100),
+    }[figure]
+    points = [
+        (number, one[figure], one["verdict"]) for number, one in enumerate(fractions, 1) if one[figure] is not None
+    ]
+    numbers, values = [point[0] for point in points], [point[1] for point in points]
+    ends = (0.5, len(fractions) + 0.5)
+    curves = [Curve("Limit", ends, (limit, limit), VERDICT_COLOURS["within"], "dash", width_px=1) for limit in limits]
+    curves += [Curve("Trend", numbers, values, _GREY, width_px=1)] if len(points) > 1 else []
+    for verdict, colour in VERDICT_COLOURS.items():
+        if own := [point[:2] for point in points if point[2] == verdict]:
+            x, y = zip(*own)
+            curves.append(Curve(verdict.capitalize(), x, y, colour, "none", _MARKERS[verdict]))
+    chart = Chart("The trend, with the limits dashed", ("Fraction", FIGURES[figure]), curves)
+    low, high = min(*limits, *values), max(*limits, *values)
+    chart.set_ranges(ends, (low - (high - low) / 10, high + (high - low) / 10))
+    return chart

@@ -1,0 +1,120 @@
+"""The review's page, on the self-test's small course."""
+
+import json
+import os
+import shutil
+
+import numpy as np
+import pydicom
+import pytest
+import slicer
+from courses import rewrite
+from driving import array
+from standin.mrml import ctkDICOMDatabase
+
+from ClearConeLib.panel.drawn_course import LOST_MM, drawn_scan, write_course
+from ClearConeLib.scene.layouts import REVIEW_LAYOUT, current_layout
+
+PATIENT = {"PatientName": "<b>Müller^Jane", "PatientID": "ID-86420", "PatientBirthDate": "19510203"}
+
+
+@pytest.fixture
+def course(tmp_path):
+    (folder := tmp_path / "Jane").mkdir()
+    write_course(folder)
+    rewrite(folder.iterdir(), SpecificCharacterSet="ISO_IR 100", **PATIENT)
+    return folder
+
+
+def files_of(folder, **wanted):
+    files = map(pydicom.dcmread, folder.glob("*.dcm"))
+    return [file for file in files if all(file.get(keyword) == value for keyword, value in wanted.items())]
+
+
+def outlines():
+    return {
+        model.GetName(): model
+        for model in slicer.util.getNodesByClass("vtkMRMLModelNode")
+        if model.GetName()[-5:] != "Slice"
+    }
+
+
+def width_mm(model):
+    return np.ptp(model.GetPolyData().GetBounds()[:2])
+
+
+def test_a_patient_of_the_database_is_reviewed_shown_and_exported_without_being_named(
+    open_panel, application, relay, course, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(slicer, "dicomDatabase", ctkDICOMDatabase(course.iterdir()), raising=False)
+    user = open_panel()
+    user.select(user.sourceCombo, "<b>Müller Jane (ID-86420)")
+    assert [one.path for one in relay.passed] == ["/info/"]
+    user.click(user.reviewButton)
+    assert user.messageLabel.text() == ""
+    ((verdict, depth_mm, dose_percent, _),) = user.table("fractionTable").values()
+    assert verdict == "Beyond" and float(depth_mm) == pytest.approx(-LOST_MM, abs=2) and float(dose_percent) > 1
+    assert user.verdictLabel.text() == "Fraction 1 is beyond a limit. Not all could be checked."  # it has no dose file
+    assert "Müller, Jane (ID-86420). Plan One field" in user.courseLabel.text() and current_layout() == REVIEW_LAYOUT
+    sent = b"".join(one.path.encode() + one.body for one in relay.passed)
+    (plan,) = files_of(course, Modality="RTPLAN")
+    private = ("Jane", "ller", "86420", "19510203", "One field", plan.SOPInstanceUID, plan.FrameOfReferenceUID)
+    assert [word for word in private if word.encode() in sent] == []
+
+    display, lines = user.panel.logic.review.display, outlines()
+    assert width_mm(lines["Planned skin"]) - width_mm(lines["Today's skin"]) == pytest.approx(2 * LOST_MM, abs=3)
+    assert np.allclose(lines["PTV"].GetPolyData().GetCenter(), (-142.5, -142.5, 22.5), atol=3)
+    assert width_mm(lines["50%, today"]) == pytest.approx(50, abs=8)
+    assert np.mean((array(display.sct.node) > -500) == (drawn_scan(is_cbct=False, lost_mm=LOST_MM) > -500)) > 0.97
+    user.select(user.overlayCombo, "Dose difference")
+    assert "50%, today" not in outlines() and array(display.wash).max() > 2
+    assert user.panel.review_page.views.logics[1].GetForegroundLayer().GetVolumeNode() is display.wash
+    user.structureTable.item(0, 0).setCheckState(application.QtCore.Qt.Unchecked)
+    user.wait()
+    assert "PTV" not in outlines() and display.dvh.node.GetNumberOfPlotSeriesNodes() == 0
+
+    user.click(user.reviewReportButton, folder=tmp_path)
+    (report,) = tmp_path.glob("ClearCone-review-*")
+    page, figures = (report / "report.html").read_text("utf-8"), (report / "review.json").read_text("utf-8")
+    assert "&lt;b&gt;Müller, Jane" in page and "1951-02-03" in page and "ALIAS0" not in page + figures
+    assert json.loads(figures)["plan"]["uid"] == plan.SOPInstanceUID
+    user.click(user.reviewExportButton, folder=tmp_path)
+    (exported,) = tmp_path.glob("ClearCone-dicom-*")
+    own = {**PATIENT, "SpecificCharacterSet": "ISO_IR 100", "FrameOfReferenceUID": plan.FrameOfReferenceUID}
+    assert len(files_of(exported, **own, StudyInstanceUID=plan.StudyInstanceUID)) == 16 + 3
+    (dose,) = files_of(exported, Modality="RTDOSE")
+    assert dose.ReferencedRTPlanSequence[0].ReferencedSOPInstanceUID == plan.SOPInstanceUID
+    user.click(user.sendButton)
+    assert {pydicom.dcmread(path).PatientID for path in application.DICOMSendDialog.files} == {"ID-86420"}
+
+    uploads = relay.count("PUT")
+    user.click(user.reviewButton)
+    assert relay.count("PUT") == uploads and user.fractionTable.rowCount() == 1
+    user.click(user.bonesCheck)
+    assert user.verdictLabel.text() == "" and current_layout() != REVIEW_LAYOUT and outlines() == {}
+    user.select(user.sourceCombo, "Choose a patient")
+    assert [relay.ask_server("GET", session)[0] for session in relay.sessions()] == [404]
+    assert not any(map(os.path.exists, application.DICOMSendDialog.files))
+
+
+def test_several_plans_are_listed_by_their_own_names_and_a_review_can_be_cancelled(open_panel, relay, course):
+    (plan,) = files_of(course, Modality="RTPLAN")
+    rewrite([shutil.copy(plan.filename, course / "boost.dcm")], RTPlanLabel="Boost", SOPInstanceUID="1.2.3.4")
+    user = open_panel()
+    user.click(user.folderButton, folder=course)
+    user.click(user.reviewButton)
+    assert "'Boost' (no status, UID 1.2.3.4)" in user.messageLabel.text() and not user.optionsSection.collapsed
+    user.select(user.planCombo, "Boost")
+    relay.passed.clear()
+    user.click(user.reviewButton, until=lambda: relay.count("GET"))
+    assert user.cancelButton.isVisible() and json.loads(relay.passed[0].body)["plan"].startswith("2.25.")
+    user.click(user.cancelButton)
+    assert user.messageLabel.text() == "Cancelled." and "/jobs/" in relay.passed[-1].path and relay.count("DELETE") == 1
+
+
+def test_a_folder_without_dicom_is_explained(open_panel, relay, tmp_path):
+    (tmp_path / "empty").mkdir()
+    user = open_panel()
+    user.click(user.folderButton, folder=tmp_path / "empty")
+    user.click(user.reviewButton)
+    assert "no DICOM CT" in user.messageLabel.text() and relay.count("PUT") == 0
