@@ -70,6 +70,9 @@ class Views:
         if not (cbct and self.are_open):
             self._windowed = []
             return
+        is_from_scene = not (self._needs_frame or (self._framed and self._framed.GetScene()))
+        if is_from_scene and planes.misses(self.slice_nodes[0], cbct):  # Slicer moves the views that a scene adds
+            self.open(cbct)
         self._frame_if_due(cbct, layers[1])
         if len(layers) != len(self.logics):
             self._lay_out(len(layers))
