@@ -29,7 +29,8 @@ def rates(folder: Path, export: Path) -> Figures:
         return len(storescu(files, port, environment)) / (time.perf_counter() - began)
 
     with listening(folder) as node:
-        wait_for(node.store.worklist.exists)
+        first_page_at = node.store.worklist.stat().st_mtime_ns
+        wait_for(lambda: node.store.worklist.stat().st_mtime_ns != first_page_at)  # the worker has started
         for is_busy in (False, True):
             for tuning in ({}, {"TCP_NODELAY": "1"}):
                 pairs = []

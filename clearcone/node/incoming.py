@@ -1,6 +1,7 @@
 """One object that a sender wants stored, and the causes for which it can be refused."""
 
 import io
+from collections.abc import Set
 from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
@@ -13,6 +14,7 @@ from pydicom.datadict import keyword_for_tag
 from pydicom.dataelem import RawDataElement
 
 from clearcone.formats.dicom.frames import frame_count
+from clearcone.node.approval import APPROVAL_KEYWORDS, APPROVED_CLASSES
 
 _UNDEFINED_LENGTH = 0xFFFFFFFF
 # An archive or a codec writes these anew for each copy of an object.
@@ -30,6 +32,7 @@ class Cause(Enum):
     DAMAGED = 0xC000, "The object is damaged or cut short."
     NOT_IDENTIFIED = 0xC001, "The object has no patient ID, or no series UID."
     OTHER_CONTENT = 0xC002, "This UID is known here, with other content."
+    OTHER_PATIENT = 0xC002, "This UID is known here, under another patient ID."
 
 
 class Refused(Exception):
@@ -41,6 +44,7 @@ class Refused(Exception):
 @dataclass(frozen=True)
 class Incoming:
     content: bytes  # of its file
+    file: FileDataset
     uid: str
     series_uid: str
     patient_id: str
@@ -61,15 +65,19 @@ class Incoming:
             raise Refused(Cause.MISLABELLED)
         if not (series_uid and patient_id):
             raise Refused(Cause.NOT_IDENTIFIED)
-        return cls(content, str(file.SOPInstanceUID), series_uid, patient_id)
+        return cls(content, file, str(file.SOPInstanceUID), series_uid, patient_id)
+
+    @property
+    def has_approval(self) -> bool:
+        return self.file.SOPClassUID in APPROVED_CLASSES
 
     def equals(self, path: Path) -> bool:
-        """In what it says, as a second copy can come in another transfer syntax."""
+        """In what it says beside its approval, as a second copy can come in another transfer syntax."""
         if (known := path.read_bytes()) == self.content:
             return True
         try:
             one, other = (pydicom.dcmread(io.BytesIO(content)) for content in (known, self.content))
-            if not _say_the_same(one, other):
+            if not _say_the_same(one, other, APPROVAL_KEYWORDS if self.has_approval else frozenset()):
                 return False
             return one.get("PixelData") == other.get("PixelData") or np.array_equal(one.pixel_array, other.pixel_array)
         except Exception as error:
@@ -88,9 +96,9 @@ def is_whole(file: FileDataset) -> bool:
     return len(pixels.value) * 8 >= file.Rows * file.Columns * file.BitsAllocated * frame_count(file)
 
 
-def _say_the_same(one: Dataset, other: Dataset) -> bool:
+def _say_the_same(one: Dataset, other: Dataset, beside: Set[str] = frozenset()) -> bool:
     """Without private attributes, which have no keyword, and whose type is lost in an implicit syntax."""
-    for keyword in set(map(keyword_for_tag, {*one.keys(), *other.keys()})) - {"", *_OF_THE_COPY}:
+    for keyword in set(map(keyword_for_tag, {*one.keys(), *other.keys()})) - {"", *_OF_THE_COPY, *beside}:
         raw = [element.value for file in (one, other) if (element := file.get_item(keyword)) is not None]
         if len(raw) == 2 and isinstance(raw[0], bytes) and raw[0] == raw[1]:
             continue  # decoding a structure set's contours would take many seconds

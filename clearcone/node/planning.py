@@ -22,7 +22,7 @@ class Planning:
     file: Dataset  # the plan's. It is empty without one
     plan: Plan | None = None
     ct: Series | None = None
-    lacks: tuple[str, ...] = ()  # each goes on from "waits for"
+    lacks: tuple[str, ...] = ()  # a sentence for each
     parts: tuple[DicomObject, ...] = ()  # its structures and doses
     is_proven_whole: bool = False
 
@@ -38,16 +38,18 @@ class Planning:
         try:
             plan = read_plan(source.path) if source else None
         except InputError as error:
-            return cls(file, lacks=(f"a plan that can be read ({error.cause})",))
-        lacks = ["the plan"] if not plan and "plan" in awaited else []
+            return cls(file, lacks=(f"The plan cannot be read. {error.cause}",))
+        lacks = ["The plan has not come."] if not plan and "plan" in awaited else []
         try:
             ct = planning_series(export, plan)
-            lacks += [f"the rest of the planning CT ({lack})"] if (lack := wholeness(ct).lack) else []
+            lacks += wholeness(ct).lacks_of("planning CT")
         except InputError as error:
             ct, are_several = None, error.code is Code.SEVERAL_SERIES
-            lacks.append("structures that tell which is the planning CT" if are_several else "the planning CT")
+            lacks.append(
+                "No structures tell which is the planning CT." if are_several else "The planning CT has not come."
+            )
         structures, doses = structure_sets_of(export, plan, ct), doses_of(export, plan) if plan else []
-        lacks += ["the structures"] if not structures and "structures" in awaited else []
+        lacks += ["The structures have not come."] if not structures and "structures" in awaited else []
         lacks += _lack_of_dose(plan, doses) if plan and "dose" in awaited else []
         return cls(file, plan, ct, tuple(lacks), (*structures, *doses), bool(ct and wholeness(ct).is_proven))
 
@@ -84,5 +86,5 @@ def _lack_of_dose(plan: Plan, doses: list[DicomObject]) -> list[str]:
     try:
         read_dose([one.path for one in doses], plan)
     except InputError as error:
-        return [f"a usable dose ({error.cause})" if doses else "the dose"]
+        return [f"The dose cannot be used. {error.cause}" if doses else "The dose has not come."]
     return []

@@ -23,12 +23,14 @@ from clearcone.formats.node_settings import NodeSettings
 from clearcone.node.incoming import Refused
 from clearcone.node.intake import Intake
 from clearcone.node.tls import receiving_context
+from clearcone.node.turned_away import DoorBook
 
 MOST_ASSOCIATIONS, MOST_OBJECT_BYTES = 16, 512 * 2**20
 _GREETING_SECONDS, _IDLE_SECONDS = 15, 600
 _PDU_BYTES = 2**20
 _SUCCESS = 0x0000
 _UNKNOWN_CALLER = (1, 1, 3)  # DICOM's result, source and reason of a rejection
+_UNKNOWN_CALLED = (1, 1, 7)
 
 _IMAGE_CLASSES = (uid.CTImageStorage, uid.EnhancedCTImageStorage, uid.RTDoseStorage)
 _OTHER_CLASSES = (uid.RTStructureSetStorage, uid.RTPlanStorage, uid.RTIonPlanStorage, uid.SpatialRegistrationStorage)
@@ -43,7 +45,7 @@ logger = logging.getLogger(__name__)
 
 
 @contextmanager
-def receiving(intake: Intake, settings: NodeSettings, host: str, port: int) -> Iterator[int]:
+def receiving(intake: Intake, book: DoorBook, settings: NodeSettings, host: str, port: int) -> Iterator[int]:
     """Yields the port, and takes calls on threads of its own."""
     entity = ApplicationEntity(settings.title)
     entity.require_called_aet = True
@@ -51,8 +53,8 @@ def receiving(intake: Intake, settings: NodeSettings, host: str, port: int) -> I
     entity.acse_timeout, entity.network_timeout = _GREETING_SECONDS, _IDLE_SECONDS
     for kind in (Verification, *_IMAGE_CLASSES, *_OTHER_CLASSES):
         entity.add_supported_context(kind, _PLAIN + _COMPRESSED * (kind in _IMAGE_CLASSES))
-    handler = partial(_Connection, settings, receiving_context(settings.tls))
-    on_open = (evt.EVT_CONN_OPEN, lambda event: _Call(event.assoc, intake, settings))
+    handler = partial(_Connection, book, settings, receiving_context(settings.tls))
+    on_open = (evt.EVT_CONN_OPEN, lambda event: _Call(event.assoc, intake, book, settings))
     try:
         server = entity.make_server(
             (host, port), evt_handlers=[on_open], server_class=ThreadedAssociationServer, request_handler=handler
@@ -71,8 +73,8 @@ def receiving(intake: Intake, settings: NodeSettings, host: str, port: int) -> I
 class _Connection(RequestHandler):
     """What comes before DICOM. pynetdicom would shake hands on the one thread that accepts all callers."""
 
-    def __init__(self, settings: NodeSettings, tls: ssl.SSLContext | None, *arguments: Any) -> None:
-        self._settings, self._tls = settings, tls
+    def __init__(self, book: DoorBook, settings: NodeSettings, tls: ssl.SSLContext | None, *arguments: Any) -> None:
+        self._book, self._settings, self._tls = book, settings, tls
         super().__init__(*arguments)
 
     def handle(self) -> None:
@@ -86,6 +88,7 @@ class _Connection(RequestHandler):
                 self.request = self._tls.wrap_socket(self.request, server_side=True)
         except OSError as error:
             logger.warning("Turned away %s: %s.", address, error)
+            self._book.turn_away(address, "", str(error))
             self.request.close()
         else:
             super().handle()
@@ -94,22 +97,28 @@ class _Connection(RequestHandler):
 class _Call:
     """One association, from its request to its end."""
 
-    def __init__(self, association: Association, intake: Intake, settings: NodeSettings) -> None:
-        self._association, self._intake, self._settings = association, intake, settings
+    def __init__(self, association: Association, intake: Intake, book: DoorBook, settings: NodeSettings) -> None:
+        self._association, self._intake, self._book, self._settings = association, intake, book, settings
         self._transfer, self._outcomes = intake.begin(), Counter[str]()
         self._room_bytes = _PDU_BYTES  # until the caller is known
         assert association.dul.socket and association.dul.socket.socket
         self._socket = association.dul.socket.socket
         association.dul.socket.recv = self._read  # type: ignore[method-assign, assignment]
         association.bind(evt.EVT_REQUESTED, self._check_caller)
+        association.bind(evt.EVT_ACCEPTED, lambda _: book.let_in(*self._caller))
         association.bind(evt.EVT_REJECTED, self._note_rejection)
         association.bind(evt.EVT_C_STORE, self._store)
         association.bind(evt.EVT_RELEASED, self._end)
         association.bind(evt.EVT_ABORTED, self._end)
 
     def __str__(self) -> str:
+        address, title = self._caller
+        return f"{title!r} at {address}"
+
+    @property
+    def _caller(self) -> tuple[str, str]:
         requestor = self._association.requestor
-        return f"{requestor.ae_title!r} at {requestor.address}"
+        return str(requestor.address), requestor.ae_title
 
     def _read(self, byte_count: int) -> bytes:
         """In place of pynetdicom's, which has no limit, and reads 4 kB at a time."""
@@ -137,8 +146,15 @@ class _Call:
             self._association.kill()
 
     def _note_rejection(self, _: evt.Event) -> None:
-        assert self._association.acceptor.primitive
-        logger.warning("Turned away %s: %s.", self, self._association.acceptor.primitive.reason_str)
+        request, reply = self._association.requestor.primitive, self._association.acceptor.primitive
+        assert request and reply
+        causes: dict[object, str] = {
+            _UNKNOWN_CALLER: "its title is not among the callers for its address",
+            _UNKNOWN_CALLED: f"it asked for {request.called_ae_title!r}, but the node is {self._settings.title!r}",
+        }
+        cause = causes.get((reply.result, reply.result_source, reply.diagnostic), reply.reason_str)
+        logger.warning("Turned away %s: %s.", self, cause)
+        self._book.turn_away(*self._caller, cause)
 
     def _store(self, event: evt.Event) -> Dataset:
         self._room_bytes = MOST_OBJECT_BYTES

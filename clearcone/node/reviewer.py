@@ -8,9 +8,9 @@ from clearcone.errors import explained
 from clearcone.formats.site import Site
 from clearcone.node.log import where_it_arose
 from clearcone.node.plan_work import PlanWork
-from clearcone.node.status import Status
+from clearcone.node.status import Pending, Status
 from clearcone.node.store import Patient
-from clearcone.node.triage import Triage
+from clearcone.node.triage import Triage, pending
 from clearcone.node.worklist import facts_of
 from clearcone.operations.options import PlanningOptions
 from clearcone.operations.review import review
@@ -54,6 +54,8 @@ class Reviewer:
             has_unsent_results=bool(triage.ready and self.site.node.results_to),
             why_unsent=before.why_unsent,
         )
+        in_hand = [*triage.waiting, *_first_reviews(triage, before)]
+        before.save(patient, is_being_reviewed=True, pending=in_hand, notes=status.notes, looked_at=now)
         for planning, matches in triage.ready.items():
             self._review_into(status, before, PlanWork(patient, triage.export, planning, matches))
         return status.save(patient)
@@ -73,3 +75,9 @@ class Reviewer:
                     status.look_again_at = time.time() + _SECONDS_AFTER_A_FULL_DISK
         status.plans += [plan] if plan and plan.fractions else []
         status.pending += work.failures(plan, causes)
+
+
+def _first_reviews(triage: Triage, before: Status) -> list[Pending]:
+    reviewed = {one.series_uid for plan in before.plans for one in plan.fractions}
+    scans = dict.fromkeys(match.scan for matches in triage.ready.values() for match in matches)
+    return [pending(scan, "It is being reviewed.") for scan in scans if scan.header.series_uid not in reviewed]

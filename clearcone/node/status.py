@@ -35,6 +35,8 @@ class Pending(BaseModel):
     caption: str
     acquired: datetime | None
     why: str
+    lacks: list[str] = []  # a sentence for each
+    lacks_slices: bool = False
     has_failed: bool = False
 
 

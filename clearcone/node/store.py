@@ -69,6 +69,7 @@ class NodeStore:
         self._secret = bytes.fromhex(about["secret"])
         self.patients_folder, self.uids = self.folder / "patients", self.folder / "uids"
         self.scratch, self.worklist = self.folder / "scratch", self.folder / "worklist.html"
+        self.turned_away, self.stopped = self.folder / "turned_away.json", self.folder / "stopped"
 
     @classmethod
     @contextmanager

@@ -1,18 +1,19 @@
 """Sorts what has arrived for a patient into the fractions that can be reviewed and those that wait."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from functools import cache
 
 from clearcone.formats.dicom.export_folder import ExportFolder
 from clearcone.formats.dicom.series import Series, dicom_files
 from clearcone.formats.node_settings import NodeSettings
-from clearcone.node.intake import conflicts_of, is_unfinished
+from clearcone.node.intake import is_unfinished
 from clearcone.node.matching import Match, fractions_in
 from clearcone.node.planning import Planning, plannings_in
 from clearcone.node.status import Pending
 from clearcone.node.store import Patient, name_for
 from clearcone.node.wholeness import Wholeness, wholeness_of
+from clearcone.records.header import Kind
 
 
 class Triage:
@@ -20,8 +21,7 @@ class Triage:
 
     def __init__(self, patient: Patient, settings: NodeSettings, is_quiet: bool, waited_out: Collection[str]) -> None:
         self._patient, self._settings = patient, settings
-        self._files = list(dicom_files(patient.received))
-        self.export = ExportFolder.of(self._files)
+        self.export = ExportFolder.of(dicom_files(patient.received))
         self._wholeness = cache(self._wholeness_of)
         self._plannings = plannings_in(self.export, settings.wait_for, self._wholeness)
         self.ready: dict[Planning, list[Match]] = defaultdict(list)
@@ -31,10 +31,14 @@ class Triage:
         for match in fractions_in(self.export, self._plannings):
             lacks, digest = self._lacks_of(match), _digest(match)
             if not (lacks or is_quiet or digest in waited_out or self._is_certain(match)):
-                lacks = [f"{settings.quiet_seconds:g} quiet seconds, as more slices or a REG object may follow"]
+                lacks = [
+                    f"More slices or a REG object may follow, until {settings.quiet_seconds:g} quiet seconds pass."
+                ]
                 self.waits_for_quiet = True
             if lacks:
-                self.waiting.append(pending(match.scan, f"It waits for {_in_words(lacks)}."))
+                self.waiting.append(
+                    pending(match.scan, "It waits:", lacks=lacks, lacks_slices=self._lacks_slices(match))
+                )
                 continue
             self.taken_as_whole.append(digest)
             for planning in match.complete_plannings:
@@ -44,22 +48,26 @@ class Triage:
     def notes(self) -> list[str]:
         """What the reader of the worklist should know, and no report says."""
         latest = dict.fromkeys(matches[-1] for matches in self.ready.values())
-        doubts = [f"{caption_of(match.scan)} {doubt}." for match in latest for doubt in self._doubts_of(match)]
-        return list(filter(None, (self._still_needed(), *doubts, self._other_names(), self._refusals())))
+        doubts = [f"{caption_of(match.scan)} {doubt}" for match in latest for doubt in self._doubts_of(match)]
+        return list(filter(None, (*self._still_needed(), *doubts, self._other_names())))
 
     def _wholeness_of(self, scan: Series) -> Wholeness:
         return wholeness_of(scan, self.export, is_unfinished=is_unfinished(self._patient, scan.header.series_uid))
 
     def _lacks_of(self, match: Match) -> list[str]:
         """A second plan that is never completed must not keep back the verdict under the first."""
-        lacks = [self._wholeness(match.scan).lack]
+        lacks = self._wholeness(match.scan).lacks_of("scan" if match.scan.header.kind is Kind.CT else "CBCT")
         if not match.complete_plannings:
             lacks += [lack for one in match.plannings for lack in one.lacks] or [
-                "a plan on the CT that it was matched to"
+                "No plan has come for the CT that it was matched to."
             ]
         if "reg" in self._settings.wait_for and not match.registrations:
-            lacks.append("its REG object")
-        return list(filter(None, dict.fromkeys(lacks)))
+            lacks.append("Its REG object has not come.")
+        return list(dict.fromkeys(lacks))
+
+    def _lacks_slices(self, match: Match) -> bool:
+        cts = [] if match.complete_plannings else [one.ct for one in match.plannings if one.ct]
+        return any(self._wholeness(scan).lack for scan in (match.scan, *cts))
 
     def _is_certain(self, match: Match) -> bool:
         """Whether nothing that is still to come could change its review."""
@@ -70,31 +78,23 @@ class Triage:
 
     def _doubts_of(self, match: Match) -> Iterator[str]:
         if not self._wholeness(match.scan).is_proven:
-            yield f"was taken as whole at {len(match.scan.files)} slices, as nothing lists them"
+            yield f"was taken as whole at {len(match.scan.files)} slices, as nothing lists them."
         if len(match.plannings) > 1:
-            yield f"fits {len(match.plannings)} plans, so it is in no summed dose"
+            yield f"fits {len(match.plannings)} plans, so it is in no summed dose."
         for planning in (one for one in match.plannings if one.lacks):
-            yield f"also fits {planning.label!r}, which waits for {_in_words(planning.lacks)}"
+            yield f"also fits {planning.label!r}, which is not complete. {' '.join(planning.lacks)}"
         if match.names_another_plan:
-            yield "names a plan that has not arrived"
+            yield "names a plan that has not arrived."
 
-    def _still_needed(self) -> str:
+    def _still_needed(self) -> list[str]:
         lacks = dict.fromkeys(lack for one in self._plannings for lack in one.lacks)
-        return f"A review will also need {_in_words(lacks)}." if lacks and not (self.ready or self.waiting) else ""
+        return [] if self.ready or self.waiting else list(lacks)
 
     def _other_names(self) -> str:
         headers = [one.header for one in self.export.scans] + [one.header for one in self.export.objects]
         stated = filter(None, (one.identity.get("PatientName", "").rstrip("^") for one in headers))
         names = sorted({name.casefold(): name for name in stated}.values())
         return f"Files with this ID have different names: {_in_words(names)}." if len(names) > 1 else ""
-
-    def _refusals(self) -> str:
-        conflicts = {str(path) for path in conflicts_of(self._patient)}
-        counts = Counter(file.get("Modality") for file in self._files if str(file.filename) in conflicts)
-        if not counts:
-            return ""
-        listed = _in_words(f"{count} {modality}" for modality, count in counts.items())
-        return f"Refused, as other content came under a known UID: {listed}. Reviews use what came first."
 
 
 def _digest(match: Match) -> str:
@@ -111,5 +111,14 @@ def caption_of(scan: Series) -> str:
     return f"The scan of {scan.header.caption or 'unknown date'}"
 
 
-def pending(scan: Series, why: str, *, has_failed: bool = False) -> Pending:
-    return Pending(caption=caption_of(scan), acquired=scan.header.acquired, why=why, has_failed=has_failed)
+def pending(
+    scan: Series, why: str, *, lacks: Iterable[str] = (), lacks_slices: bool = False, has_failed: bool = False
+) -> Pending:
+    return Pending(
+        caption=caption_of(scan),
+        acquired=scan.header.acquired,
+        why=why,
+        lacks=list(lacks),
+        lacks_slices=lacks_slices,
+        has_failed=has_failed,
+    )

@@ -20,8 +20,11 @@ _IN_ORDER_CORRELATION = 0.8  # twenty shuffled slices reach that once in 40,000 
 
 @dataclass(frozen=True)
 class Wholeness:
-    lack: str = ""  # goes on from "waits for"
+    lack: str = ""  # a sentence, with `{}` for what the scan is called
     is_proven: bool = False  # by a list of its slices. Otherwise only time can tell
+
+    def lacks_of(self, name: str) -> list[str]:
+        return [self.lack.format(name)] if self.lack else []
 
 
 def wholeness_of(series: Series, export: ExportFolder, *, is_unfinished: bool) -> Wholeness:
@@ -29,9 +32,7 @@ def wholeness_of(series: Series, export: ExportFolder, *, is_unfinished: bool) -
     own = set(series.image_uids)
     lists = [uids for uids in _slice_lists(export) if uids & own]
     if missing := set().union(*lists) - own:
-        return Wholeness(
-            f"{len(missing)} of the {len(missing) + len(own)} slices that a REG object or structure set lists"
-        )
+        return Wholeness(_share(len(own), len(own) + len(missing)))
     if len(own) > 1 and own in lists:
         return Wholeness(is_proven=True)
     if len(own) == 1 and frame_count(series.files[0]) > 1:
@@ -49,14 +50,20 @@ def _slice_lists(export: ExportFolder) -> list[set[str]]:
 def _sign_of_more(series: Series, is_unfinished: bool) -> str:
     count, heights_mm = len(series.files), _heights_mm(series)
     if is_unfinished and (heights_mm is None or _came_in_order(series, heights_mm)):
-        return f"a transfer that has not finished after {count} slices (if it broke off, send the series again)"
+        return (
+            f"The transfer of the {{}} has not finished after {count} slices. If it broke off, send the series again."
+        )
     if (stated := max(_numbers(series, "ImagesInAcquisition"), default=0)) > count:
-        return f"{stated - count} of the {stated} slices that its files state"
+        return _share(count, stated)
     if heights_mm is not None and _has_gaps(np.unique(heights_mm), series.header.kind):
-        return f"slices between the {count} that have come"
+        return f"The {{}} has gaps between the {count} slices that have come."
     if (first := min(_numbers(series, "InstanceNumber"), default=1)) > 1:
-        return f"the slices before number {first}"
-    return "more than one slice" if count == 1 else ""
+        return f"The {{}}'s slices before number {first} have not come."
+    return "Only one slice of the {} has come." if count == 1 else ""
+
+
+def _share(count: int, whole_count: int) -> str:
+    return f"{count} of the {{}}'s {whole_count} slices {'has' if count == 1 else 'have'} come."
 
 
 def _came_in_order(series: Series, heights_mm: NDArray[np.float64]) -> bool:

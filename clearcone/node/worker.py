@@ -15,11 +15,11 @@ from clearcone.node.log import start_log, where_it_arose
 from clearcone.node.reviewer import Reviewer
 from clearcone.node.status import Pending, Status
 from clearcone.node.store import NodeStore, Patient, locked
-from clearcone.node.worklist import write_worklist
+from clearcone.node.worklist_keeper import WorklistKeeper
 from clearcone.operations.options import model_and_settings
 
 _NICENESS = 10  # receiving goes first
-_POLL_SECONDS, _WORKLIST_SECONDS, _RECOVERY_SECONDS = 0.5, 60.0, 10.0
+_POLL_SECONDS, _RECOVERY_SECONDS = 0.5, 10.0
 
 logger = logging.getLogger("clearcone.node.worker")  # its `__name__` is `__main__`
 
@@ -29,7 +29,6 @@ class Worker:
         self._store, self._settings = NodeStore(orders.store), orders.site.node
         self._reviewer = Reviewer(orders.site, orders.options, orders.listening_since)
         self._courier = Courier(self._settings)
-        self._listed: object = None
 
     def give_up_what_was_in_hand(self) -> None:
         """Or a patient who takes all memory would end one worker after the other, and block everybody else."""
@@ -40,7 +39,6 @@ class Worker:
     def take_a_step(self) -> bool:
         """Returns whether there was anything to do."""
         patients = self._store.patients()
-        self._renew_worklist(patients)
         has_sent = self._courier.deliver(patients)
         if due := list(filter(self._reviewer.is_due, patients)):
             self._look_at(min(due, key=lambda patient: patient.changed_at))
@@ -61,13 +59,6 @@ class Worker:
         times = {"saw_changes_up_to": patient.changed_at, "looked_at": time.time(), "look_again_at": None}
         status.save(patient, pending=[failure], is_being_reviewed=False, **times)
 
-    def _renew_worklist(self, patients: list[Patient]) -> None:
-        statuses = [(Status.of(one), one.changed_at) for one in patients]
-        listed = (time.time() // _WORKLIST_SECONDS, [(one, at == one.saw_changes_up_to) for one, at in statuses])
-        if listed != self._listed:
-            write_worklist(self._store, self._settings.keep_free_gb)
-            self._listed = listed
-
 
 def _end_with_the_node() -> None:
     """Its end of the pipe closes however it ends. All that is written here is all or nothing."""
@@ -87,6 +78,8 @@ def main() -> None:
     worker = Worker(orders)
     if orders.follows_a_crash:
         worker.give_up_what_was_in_hand()
+    keeper = WorklistKeeper(NodeStore(orders.store), orders.site.node.keep_free_gb)
+    threading.Thread(target=keeper.run, daemon=True).start()
     while True:
         try:
             with suppress(FileNotFoundError):  # a patient has just been removed

@@ -12,6 +12,7 @@ from clearcone.formats.node_settings import NodeSettings
 from clearcone.node.intake import Intake
 from clearcone.node.receiver import receiving
 from clearcone.node.store import NodeStore
+from clearcone.node.turned_away import DoorBook
 
 
 @pytest.fixture(scope="session")
@@ -41,7 +42,7 @@ def store(tmp_path):
 def receiver(store):
     """Starts the node's receiving half with some settings, and gives its port."""
     return lambda **settings: receiving(
-        Intake(store, settings.get("keep_free_gb", 0)), NodeSettings(**settings), "127.0.0.1", 0
+        Intake(store, settings.get("keep_free_gb", 0)), DoorBook(store), NodeSettings(**settings), "127.0.0.1", 0
     )
 
 

@@ -1,6 +1,7 @@
 """The whole node, as a clinic runs it."""
 
 import re
+import signal
 import stat
 import subprocess
 from types import SimpleNamespace
@@ -14,6 +15,7 @@ import clearcone
 from benchmarks.listening import copy_for, free_port, listening
 from benchmarks.serving import COMMAND, wait_for
 from clearcone.node.status import Status
+from clearcone.node.store import NodeStore
 
 ID, NAME = "secret-id", "Secret^Name"
 
@@ -40,11 +42,14 @@ def day(coarse_course, archive, tmp_path_factory):
 
 
 def test_the_fraction_is_reviewed_and_the_worklist_leads_to_its_report(day):
+    wait_for(lambda: "report.html" in day.node.store.worklist.read_text(), 30)
     page = day.node.store.worklist.read_text()
     [link] = re.findall(r'href="([^"#]*html)"', page)
     assert '<td class="whole beyond">' in page
     assert "Change of depth, mean: -" in page
-    assert "Secret, Name" in (day.node.store.folder / link).read_text()
+    report = (day.node.store.folder / link).read_text()
+    assert "Secret, Name" in report
+    assert "can differ from a fraction's own gamma" in report
 
 
 def test_the_peer_gets_each_result_once_in_the_end(day):
@@ -101,6 +106,20 @@ def test_a_patient_can_be_removed_while_the_node_runs_and_be_sent_anew(day):
     assert clearcone.send(plan, day.node.peer).stored
     count = len(store.patients())
     assert (clearcone.remove(store.folder, older_than_days=1e-9), store.patients()) == (count, [])
+
+
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT])
+def test_the_page_is_there_from_the_start_and_tells_of_a_stop_at_once(tmp_path, stop):
+    with NodeStore.taken(tmp_path / "store") as store:
+        store.stopped.touch()
+    with listening(tmp_path, "--model", "shading") as node:
+        assert "was stopped" not in store.worklist.read_text()
+        node.process.send_signal(stop)
+        assert node.process.wait(60) == 0
+    assert "was stopped at" in store.worklist.read_text()
+    assert "The node has stopped." in node.log.read_text()
+    clearcone.remove(store.folder, older_than_days=1)
+    assert "was stopped at" in store.worklist.read_text()
 
 
 def test_a_model_that_is_not_there_ends_the_node_with_the_cause(tmp_path):

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import socket
 import struct
 import subprocess
@@ -19,8 +20,10 @@ import clearcone
 from benchmarks.listening import dcmtk
 from benchmarks.serving import wait_for
 from clearcone.node import receiver as receiver_module
-from clearcone.node.intake import conflicts_of, is_unfinished
+from clearcone.node.intake import is_unfinished
 from clearcone.node.store import NodeStore
+from clearcone.node.turned_away import MOST_CALLERS, DoorBook, turned_away_from
+from clearcone.node.worklist import write_worklist
 
 needs_dcmtk = pytest.mark.skipif(not dcmtk("storescu"), reason="dcmtk is not installed")
 
@@ -66,7 +69,9 @@ def test_success_is_told_only_after_the_file_and_its_name_are_on_the_disk(receiv
         assert synced[-2:] == [path.stat().st_ino, path.parent.stat().st_ino]
 
 
-@pytest.mark.parametrize("change", [{"RescaleIntercept": -7}, {"PatientID": "OTHER"}, {"PixelData": bytes(2 * 96**2)}])
+@pytest.mark.parametrize(
+    "change", [{"RescaleIntercept": -7}, {"ApprovalStatus": "APPROVED"}, {"PixelData": bytes(2 * 96**2)}]
+)
 def test_other_content_under_a_known_uid_is_refused(receiver, store, parts, change):
     path = parts["cbct"][0]
     with receiver() as port:
@@ -76,7 +81,6 @@ def test_other_content_under_a_known_uid_is_refused(receiver, store, parts, chan
         rewrite([path], **change)
         assert "other content" in clearcone.send(path, peer(port)).refusals[path]
     assert (kept(store), first.read_bytes()) == ([first], content)
-    assert conflicts_of(store.patient("PHANTOM")) == [first]
 
 
 def test_a_structure_set_is_compared_down_to_its_contours(receiver, parts):
@@ -174,6 +178,27 @@ def test_a_caller_needs_a_listed_title_at_its_own_address_and_the_nodes_title(re
     with receiver(callers=["LINAC@192.0.2.7"]) as port:
         assert not echoes(port)
     assert caplog.text.count("Turned away") == 3
+
+
+def test_the_worklist_names_who_was_turned_away_until_they_get_in(receiver, store):
+    with receiver(callers=["LINAC@192.0.2.7"]) as port:
+        assert not echoes(port)
+    with receiver(callers=["LINAC@127.0.0.1"]) as port:
+        assert not (echoes(port, title="<b>TPS") or echoes(port, title="<b>TPS") or echoes(port, called="ARCHIVE"))
+        wait_for(lambda: len(turned_away_from(store)) == 3, 10)
+        write_worklist(store)
+        assert echoes(port)
+        wait_for(lambda: [one.title for one in turned_away_from(store)] == ["<b>TPS"], 10)
+    page = store.worklist.read_text()
+    assert re.search(r"&lt;b&gt;TPS</bdi> at 127.0.0.1, last at 20.*: its title is not among", page)
+    assert re.search(r"LINAC</bdi> .*: it asked for .*ARCHIVE", page)
+    assert re.search(r"A caller at 127.0.0.1, .*: its address is not among", page)
+
+
+def test_only_the_latest_who_were_turned_away_are_kept(store):
+    for number in range(MOST_CALLERS + 1):
+        DoorBook(store).turn_away("127.0.0.1", str(number), "unknown")
+    assert [int(one.title) for one in turned_away_from(store)] == list(range(MOST_CALLERS, 0, -1))
 
 
 def test_opening_the_node_needs_callers(tmp_path):

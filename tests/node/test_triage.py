@@ -43,7 +43,7 @@ def files_of(parts, *names):
 def wait_of(triage):
     assert not triage.ready
     [scan] = triage.waiting
-    return scan.why
+    return " ".join(scan.lacks)
 
 
 def labels_of(triage):
@@ -65,7 +65,7 @@ def second_plan(parts, **attributes):
 
 
 @pytest.mark.parametrize(
-    ("last", "named"), [("ct", "the planning CT"), *((name, f"the {name}") for name in PLANNING[1:])]
+    ("last", "named"), [("ct", "The planning CT"), *((name, f"The {name}") for name in PLANNING[1:])]
 )
 def test_a_fraction_waits_for_each_part_and_is_ready_with_the_last(arrive, parts, last, named):
     assert named in wait_of(arrive(files_of(parts, "cbct", "reg", *(set(PLANNING) - {last}))))
@@ -79,10 +79,10 @@ def test_shuffled_files_are_ready_with_the_very_last_and_not_before(arrive, part
     assert [bool(arrive([path], is_quiet=False).ready) for path in files[-8:]] == [False] * 7 + [True]
 
 
-@pytest.mark.parametrize(("half", "count"), [("cbct", 12), ("ct", 25)])
-def test_a_list_of_the_slices_shows_that_the_last_is_missing(arrive, parts, half, count):
+@pytest.mark.parametrize(("half", "share"), [("cbct", "11 of the CBCT's 12"), ("ct", "24 of the planning CT's 25")])
+def test_a_list_of_the_slices_shows_that_the_last_is_missing(arrive, parts, half, share):
     last = parts[half].pop()
-    assert f"1 of the {count} slices" in wait_of(arrive(files_of(parts, *parts)))
+    assert wait_of(arrive(files_of(parts, *parts))) == f"{share} slices have come."
     assert labels_of(arrive([last], ends="broken", is_quiet=False)) == ["Simulated"]
 
 
@@ -96,10 +96,10 @@ def test_without_a_list_it_waits_for_a_sender_who_broke_off_or_is_slow(arrive, p
 @pytest.mark.parametrize(
     ("sent", "stated", "cause"),
     [
-        ([0, 1, 2, 3, 5, 6, 7], {}, "slices between"),
+        ([0, 1, 2, 3, 5, 6, 7], {}, "has gaps"),
         (range(6, 12), {}, "before number 7"),
-        (range(8), {"ImagesInAcquisition": 12}, "4 of the 12"),
-        ([0], {}, "more than one"),
+        (range(8), {"ImagesInAcquisition": 12}, "8 of the CBCT's 12"),
+        ([0], {}, "Only one"),
     ],
 )
 def test_a_part_that_came_in_order_shows_by_its_own_files(arrive, parts, sent, stated, cause):
@@ -109,7 +109,7 @@ def test_a_part_that_came_in_order_shows_by_its_own_files(arrive, parts, sent, s
 
 def test_without_a_reg_object_it_waits_for_quiet_and_says_what_it_assumed(arrive, parts):
     assert "120 quiet seconds" in wait_of(arrive(files_of(parts, *PLANNING, "cbct"), is_quiet=False))
-    assert "its REG object" in wait_of(arrive([], wait_for=["reg"]))
+    assert "Its REG object" in wait_of(arrive([], wait_for=["reg"]))
     quiet = arrive([])
     assert labels_of(quiet) == ["Simulated"]
     assert "taken as whole at 12 slices" in quiet.notes[0]
@@ -121,7 +121,7 @@ def test_a_repeated_send_that_breaks_off_takes_nothing_back(arrive, parts):
 
 
 def test_a_site_can_go_without_plans(arrive, parts):
-    assert "the plan" in wait_of(arrive(files_of(parts, "ct", "cbct", "reg")))
+    assert "The plan has" in wait_of(arrive(files_of(parts, "ct", "cbct", "reg")))
     assert labels_of(arrive([], wait_for=[])) == [""]
 
 
@@ -151,19 +151,25 @@ def test_the_plan_that_is_named_goes_before_an_approved_one(arrive, parts, by):
     assert labels_of(arrive(boost, is_quiet=False)) == ["Boost"]
 
 
+def test_an_approval_that_comes_later_chooses_the_plan(arrive, parts):
+    assert labels_of(arrive(files_of(parts, *parts) + second_plan(parts)[0])) == ["Boost", "Simulated"]
+    rewrite(parts["plan"], ApprovalStatus="APPROVED")
+    assert labels_of(arrive(parts["plan"])) == ["Simulated"]
+
+
 def test_a_cbct_that_was_matched_to_a_new_ct_waits_for_the_new_plan(arrive, parts, coarse_course, tmp_path):
     later = copy_for("another course", coarse_course, tmp_path / "later", PatientID="PHANTOM")
     rewrite(later.glob("Planning CT/*"), AcquisitionDate="20250307")
     rewrite([later / "plan.dcm"], RTPlanLabel="Replan")
     scans = [*later.glob("Planning CT/*"), *later.glob("CBCT 1/*")]
-    assert "a plan on the CT that it was matched to" in wait_of(arrive(files_of(parts, *PLANNING) + scans))
+    assert "No plan has come for the CT" in wait_of(arrive(files_of(parts, *PLANNING) + scans))
     assert labels_of(arrive(later.glob("*.dcm"))) == ["Replan"]
 
 
 def test_a_second_plan_without_its_dose_keeps_no_verdict_back_but_the_fraction_out_of_the_sum(arrive, parts, store):
     triage = arrive(files_of(parts, *parts) + second_plan(parts)[0][:1])
     assert labels_of(triage) == ["Simulated"]
-    assert "also fits 'Boost', which waits for the dose" in triage.notes[1]
+    assert "also fits 'Boost', which is not complete. The dose has not come." in triage.notes[1]
     [work] = (PlanWork(store.patient("PHANTOM"), triage.export, *one) for one in triage.ready.items())
     assert work.course().fractions[0].not_summed
 
