@@ -24,6 +24,7 @@ class Gathered:
 
     held_out: list[tuple[FoundScan, Patient]]
     training_patients: int
+    training_slices: int  # of CBCT
     scans_left_out: int
     is_lone: bool  # then the only patient's upper slices are held out
 
@@ -58,13 +59,16 @@ def gather(
         for number, own in enumerate(stored)
         for entry in filter(None, own.values())
     ]
-    _check_is_enough([scan for scan in scans if scan.split == TRAIN], paired)
+    training = [scan for scan in scans if scan.split == TRAIN]
+    _check_is_enough(scans, paired, "")
+    _check_is_enough(training, paired, ", beside the patients who are held out")
     if processes.is_leader:
         write_index(cache, "ct", scans)
     processes.wait_for_all()
     return Gathered(
         [(usable[number][0], patients[number]) for number in held_out],
-        len({scan.patient for scan in scans if scan.split == TRAIN}),
+        len({scan.patient for scan in training}),
+        sum(scan.slices for scan in training if scan.is_cbct),
         sum(entry is None for own in stored for entry in own.values()),
         is_lone,
     )
@@ -77,9 +81,8 @@ def _held_out(patients: Sequence[Patient], usable: Sequence[Sequence[FoundScan]]
     return [at for at in candidates if patients[at].is_set_aside] or candidates[:count]
 
 
-def _check_is_enough(scans: Sequence[CachedScan], paired: bool) -> None:
-    if not any(scan.is_cbct for scan in scans):
-        wanted = "CBCT with its patient's planning CT" if paired else "CBCT"
-        raise InputError(f"Beside the patients who are held out, the archive has no usable {wanted} to learn from.")
-    if all(scan.is_cbct for scan in scans):
-        raise InputError("Beside the patients who are held out, the archive has no usable CT to learn from.")
+def _check_is_enough(scans: Sequence[CachedScan], paired: bool, where: str) -> None:
+    wanted = {True: "CBCT with its patient's planning CT" if paired else "CBCT", False: "CT"}
+    for is_cbct, what in wanted.items():
+        if not any(scan.is_cbct == is_cbct for scan in scans):
+            raise InputError(f"The archive has no usable {what} to learn from{where}.")

@@ -29,6 +29,7 @@ def adapt(
             steps=steps,
             device=device,
             left_out=lambda scan, cause: list_left_out([f"{scan.name}: {cause}"]),
+            announce=typer.echo,
             progress=progress,
             report=lambda row: print(format_row(row), flush=True),
         )
@@ -39,6 +40,6 @@ def adapt(
     for line in (result.summary, *result.verdict, f"Wrote {report_folder_of(output) / PAGE}"):
         typer.echo(line)
     if not result.passed:
-        typer.echo("The new model misses a limit, so it was not written.", err=True)
+        typer.echo("The new model misses a limit, so it was not written. More patients or minutes may help.", err=True)
         raise typer.Exit(MISSED_TOLERANCE_STATUS)
     typer.echo(f"Wrote {output}")

@@ -1,7 +1,7 @@
 """A model for one scanner, from an archive of its past patients."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -30,6 +30,7 @@ from clearcone.units import AIR_HU, HU_PER_ATTENUATION
 
 FORMAT_VERSION = 1
 PAGE, DEFAULT_MINUTES = "report.html", 20.0
+_PLAN = "adaptation.json"
 _SAMPLED_CT_SLICES = 64
 _GATHERED_AT, _TRAINED_AT = 0.15, 0.85
 
@@ -39,6 +40,7 @@ class Adaptation(Result):
     start: str
     name: str
     paired: bool
+    steps: tuple[int, int]
     gathered: Gathered
     held_out: list[HeldOut]
 
@@ -53,8 +55,11 @@ class Adaptation(Result):
 
     @property
     def summary(self) -> str:
-        learnt = f"{self.start} learnt from {self.gathered.training_patients} of the archive's patients"
-        learnt += ", with their CBCT and CT as pairs." if self.paired else ", without pairs."
+        gathered, how = self.gathered, "with their planning CT" if self.paired else "without pairs"
+        learnt = (
+            f"{self.start} learnt from {gathered.training_slices} CBCT slices of {gathered.training_patients} of the "
+            f"archive's patients, {how}, in {self.steps[0]} steps for shading and {self.steps[1]} for the translator."
+        )
         if self.gathered.is_lone:
             return (
                 f"{learnt} It was checked only on other slices of the same scan, which says little of other patients."
@@ -101,13 +106,14 @@ def adapt(
     steps: int | None = None,
     device: str = "auto",
     left_out: LeftOut = lambda scan, cause: None,
+    announce: Callable[[str], None] = lambda sentence: None,
     progress: Progress = silent,
     report: Report = lambda row: None,
 ) -> Adaptation | None:
     """Train `model` on the patients under `archive` for some `minutes`. The same call resumes a run that was killed.
 
     The report goes to `OUTPUT.report`, and the new model to `output` if it `passed`. `left_out` is told of each scan
-    that cannot be used. Under torchrun, only the first process returns the result.
+    that cannot be used, and `announce` of each stage. Under torchrun, only the first process returns the result.
     """
     output = Path(output).resolve()
     check_is_new(output)
@@ -119,22 +125,25 @@ def adapt(
         stages, patients = Stages.of(start, minutes, steps), find_patients(Path(archive))
         if not any(patient.cbcts for patient in patients):
             raise InputError(f"{archive} holds no CBCT. Image files need `cbct` or `ct` in their names.")
+        say = announce if processes.is_leader else lambda sentence: None
+        say("Going on with the run that was stopped." if (work / _PLAN).exists() else "Preparing the patients' slices.")
+        processes.wait_for_all()
         _begin_or_resume(work, start, patients)
-        gathered = gather(
-            patients,
-            cache,
-            start,
-            processes,
-            paired=stages.paired,
-            left_out=left_out,
-            progress=part_of(progress, 0, _GATHERED_AT),
-        )
+        shown = part_of(progress, 0, _GATHERED_AT)
+        try:
+            gathered = gather(
+                patients, cache, start, processes, paired=stages.paired, left_out=left_out, progress=shown
+            )
+        except InputError:
+            shutil.rmtree(work, ignore_errors=True)  # only another archive can help, and that starts anew
+            raise
         training = part_of(progress, _GATHERED_AT, _TRAINED_AT)
         for config, folder, init, span in (
             (stages.shading, shading, start.shading_model, (0.0, SHADING_SHARE)),
             (stages.translator, candidate, start, (SHADING_SHARE, 1.0)),
         ):
             if not folder.exists():
+                say(f"Training the {'shading correction' if config.is_shading else 'translator'}.")
                 shown = part_of(training, *span)
                 train(
                     config,
@@ -149,8 +158,11 @@ def adapt(
             processes.wait_for_all()
     if not processes.is_leader:
         return None
-    held_out = _commission(gathered, (start, load_model(candidate, device)), cache, part_of(progress, _TRAINED_AT, 1))
-    result = Adaptation(start.name, output.name, stages.paired, gathered, held_out)
+    say("Commissioning the old and the new model on what was held out.")
+    new = load_model(candidate, device)
+    held_out = _commission(gathered, (start, new), cache, part_of(progress, _TRAINED_AT, 1))
+    first, second = (one.bundle.metadata()["training_steps"] for one in (new.shading_model, new))
+    result = Adaptation(start.name, output.name, stages.paired, (first, second), gathered, held_out)
     result.write(report_folder_of(output))
     if result.passed:
         _add_to_card(candidate, result)
@@ -162,9 +174,11 @@ def adapt(
 def _begin_or_resume(work: Path, start: Model, patients: Sequence[Patient]) -> None:
     """The folder holds patients' slices until the run ends, so only this user can open it."""
     scans = [digest_of(scan) for patient in patients for scan in (*patient.cbcts, *patient.cts)]
-    plan, path = {"format": FORMAT_VERSION, "weights": start.weights_hash, "scans": scans}, work / "adaptation.json"
+    plan, path = {"format": FORMAT_VERSION, "weights": start.weights_hash, "scans": scans}, work / _PLAN
     if path.exists() and read_json(path) != plan:
-        raise InputError(f"A run on other scans, or from another model, left {work}. Delete it to start anew.")
+        raise InputError(
+            f"{work} is of a run on other scans, or from another model. Name another output, or delete it."
+        )
     work.mkdir(mode=0o700, parents=True, exist_ok=True)
     (work / "slices").mkdir(exist_ok=True)
     write_json(path, plan)

@@ -20,7 +20,7 @@ def anchored_sct(pair: Pair, progress: Progress) -> tuple[Stack, str, list[Findi
     anchor = anchor_of(pair, part_of(progress, 0, 0.5))
     sct, findings = anchored(pair.cbct.sct(pair.settings, part_of(progress, 0.5, 1)), anchor)
     description = pair.cbct.translation.derivation(pair.settings).description
-    return sct, description if findings else f"{description}. Anchored to a planning CT's HU", findings
+    return sct, f"{description}. Anchored to a planning CT's HU" if anchor else description, findings
 
 
 def translate_anchored(

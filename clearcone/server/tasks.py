@@ -22,7 +22,7 @@ from clearcone.scratch import scratch_folder
 from clearcone.server.parameters import TaskParameters
 from clearcone.server.results import Reply, pack
 from clearcone.server.transfer import encode
-from clearcone.synthesis.anchor import NOT_ANCHORED, Anchor
+from clearcone.synthesis.anchor import Anchor, findings_of
 from clearcone.synthesis.translated_cbct import TranslatedCbct
 from clearcone.synthesis.translation import Output
 
@@ -111,7 +111,7 @@ class AnchoredTranslation:
         )
         pair = paired(cbct, self.ct, given.registration, given.same_patient, options, progress)
         anchor = anchor_of(pair, progress)
-        return anchor, [str(finding) for finding in (*pair.findings, *[NOT_ANCHORED] * (not anchor))]
+        return anchor, [str(finding) for finding in (*pair.findings, *findings_of(anchor))]
 
     def run(self, cbct: TranslatedCbct, progress: Progress) -> Reply:
         given, suffix = self.parameters, self.parameters.result_extension

@@ -146,6 +146,7 @@ class AdaptationTask(TrainingTask[_Request]):
             minutes=request.minutes,
             steps=request.steps,
             device=service.device,
+            announce=logger.info,
             report=lambda row: logger.info(format_row(row)),
         )
         assert result

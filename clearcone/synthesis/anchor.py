@@ -23,6 +23,7 @@ from clearcone.units import AIR_HU
 NOT_ANCHORED = Finding("anchor", "The scans share too little soft tissue, so the HU are not anchored to the CT's.")
 _SAMPLE_MM, _BLOCK_MM = 2.0, 6.0
 _SOFT_HU, _FAT_BELOW_HU, _LUNG_HU = (-200, 150), -30, (-950, -550)
+_ENHANCED_FROM_HU, _NOTABLE_ENHANCED_SHARE = 75, 0.15  # no soft tissue is denser without contrast agent
 _EVEN_WITHIN_HU = 45.0  # a block that varies more holds an edge, where a small misfit is a large difference
 # From broad to fine. What differs from the broader offset by this many HU is anatomy or contrast agent.
 _SIGMAS_MM_AND_LIMITS_HU = ((80.0, 160.0), (45.0, 100.0), (24.0, 60.0), (24.0, 40.0))
@@ -40,6 +41,7 @@ class Anchor:
     box: tuple[slice, ...]  # of the scan, which the offset covers
     offset_hu: Hu
     tone: NDArray[np.float64]  # some HU of the sCT, and what is added to each
+    enhanced_share: float  # of the CT's soft tissue other than fat
 
     @classmethod
     def fit(cls, sct: Stack, ct: Stack, region: Mask) -> Self | None:
@@ -54,6 +56,9 @@ class Anchor:
         whole = _means(compared, block) > 0.99
         is_even = whole & (_means(planned**2, block) - planned_blocks**2 < _EVEN_WITHIN_HU**2)
         soft = is_even & _between(own_blocks, _SOFT_HU) & _between(planned_blocks, _SOFT_HU)
+        enhanced = soft & (planned_blocks > _ENHANCED_FROM_HU)
+        enhanced_share = enhanced.sum() / max((soft & (planned_blocks > _FAT_BELOW_HU)).sum(), 1)
+        soft &= ~enhanced
         if soft.sum() < _LEAST_BLOCKS:
             return None
         offset_hu, tone = _soft_tissue(own_blocks, planned_blocks, soft, voxel_mm * steps * block)
@@ -61,7 +66,7 @@ class Anchor:
         tone = [(AIR_HU, 0.0), *_lung(own_blocks[lung], planned_blocks[lung]), *tone]
         evened = own + _spread(offset_hu, own.shape) * _tissue_share(own)
         tone += _bone(evened, planned, compared, voxel_mm * steps, tone[-1])
-        return cls(box, _spread(offset_hu, sct.hu[box].shape), np.transpose(tone))
+        return cls(box, _spread(offset_hu, sct.hu[box].shape), np.transpose(tone), float(enhanced_share))
 
     def __call__(self, sct_hu: Hu | NDArray[np.int16], numbers: Sequence[int] | None = None) -> Hu:
         """Of the whole scan, or of those axial slices that `numbers` names."""
@@ -84,7 +89,17 @@ class Anchor:
 
 
 def anchored(sct: Stack, anchor: Anchor | None) -> tuple[Stack, list[Finding]]:
-    return (replace(sct, hu=anchor(sct.hu)), []) if anchor else (sct, [NOT_ANCHORED])
+    return replace(sct, hu=anchor(sct.hu)) if anchor else sct, findings_of(anchor)
+
+
+def findings_of(anchor: Anchor | None) -> list[Finding]:
+    if not anchor:
+        return [NOT_ANCHORED]
+    text = (
+        f"The planning CT seems to hold contrast agent: {anchor.enhanced_share:.0%} of its soft tissue is above "
+        f"{_ENHANCED_FROM_HU} HU. The anchor leaves that out, but fainter enhancement still raises the result's HU."
+    )
+    return [Finding("contrast agent", text)] if anchor.enhanced_share > _NOTABLE_ENHANCED_SHARE else []
 
 
 def _soft_tissue(

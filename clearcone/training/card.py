@@ -29,7 +29,7 @@ _CARD = """# {name}
 ## Data
 
 {train.slices} {modality} slices of {train.patients} patients, with {validation.slices} slices of \
-{validation.patients} others held out. Add their source, licence and credit before you share this model.
+{validation.patients} others held out.{real_cbct} Add their source, licence and credit before you share this model.
 
 ## Training
 
@@ -62,6 +62,8 @@ def describe(name: str, state: TrainingState, provenance: Provenance) -> tuple[d
     config, record, processes, start = state.config, state.record, provenance.processes, provenance.start
     modality = config.stages.modality.upper()
     description = f"A {config.network} trained on {modality} by ClearCone."
+    takes_cbct = config.data.real_share > 0 or config.recipe in ("stylenet", "unpaired-shading")
+    has_seen_cbct = takes_cbct and provenance.cache.cbct.slices > 0
     own_seconds = round(record.processor_seconds * processes.size)
     all_seconds = own_seconds + (start.metadata().get(PROCESSOR_SECONDS, 0) if start else 0)
     card = _CARD.format(
@@ -70,6 +72,7 @@ def describe(name: str, state: TrainingState, provenance: Provenance) -> tuple[d
         modality=modality,
         train=provenance.cache.train,
         validation=provenance.cache.validation,
+        real_cbct=f" It also learnt from {provenance.cache.cbct.slices} slices of real CBCT." * has_seen_cbct,
         steps=record.step,
         batch=config.schedule.batch * processes.size,
         minutes=record.seconds / 60,

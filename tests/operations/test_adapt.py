@@ -62,7 +62,7 @@ def test_a_killed_run_goes_on_to_a_better_model_and_names_nobody(archive, tmp_pa
     assert names_nobody(work) and work.stat().st_mode & 0o077 == 0
     cache = SliceCache.open(work / "slices")
     assert not {scan.patient for scan in cache.pairs["validation"].scans} & {scan.patient for scan in cache.train.scans}
-    with pytest.raises(InputError, match="another model"):
+    with pytest.raises(InputError, match="from another model"):
         clearcone.adapt(archive, output, model="stylenet")
 
     result = clearcone.adapt(archive, output, steps=12, left_out=lambda scan, cause: causes.append(cause))
@@ -70,7 +70,7 @@ def test_a_killed_run_goes_on_to_a_better_model_and_names_nobody(archive, tmp_pa
     assert result.passed and not work.exists() and names_nobody(output, tmp_path / "ours.report")
     error = result.verdict[0]
     assert error.value < 0.95 * error.at_most
-    assert "learnt from 1 of" in (output / "docs" / "README.md").read_text()
+    assert "slices of 1 of the archive" in (output / "docs" / "README.md").read_text()
     assert clearcone.load_model(output).shading_model.bundle.folder == output / "shading"
 
 
@@ -87,6 +87,7 @@ def test_stylenet_learns_from_patients_who_have_only_one_kind_of_scan(archive, t
         shutil.rmtree(own / f"{NAME} {part}")
     with pytest.raises(InputError, match="no usable CBCT with its patient's planning CT"):
         clearcone.adapt(own, tmp_path / "paired")
+    assert not (tmp_path / "paired.checkpoint").exists()
     result = clearcone.adapt(own, tmp_path / "ours", model="stylenet", steps=1)
     assert result.verdict[0].name.startswith(trial.HISTOGRAM_DISTANCE)
     assert "not compared with its planning CT" in result.held_out[0].notes[0]

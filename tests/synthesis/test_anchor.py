@@ -5,7 +5,7 @@ from helpers import run_in_process, voxels
 from patients import body_of, torso
 
 import clearcone
-from clearcone.synthesis.anchor import Anchor
+from clearcone.synthesis.anchor import Anchor, findings_of
 from clearcone.synthesis.stack import Stack
 
 LIVER_MM = (180, 225, 60)
@@ -64,3 +64,11 @@ def test_translate_and_export_anchor_alike(tmp_path):
     soft = np.abs(true_hu) < 120
     plain = voxels(clearcone.translate(scan, "shading"))
     assert np.abs(hu - true_hu)[soft].mean() < np.abs(plain - true_hu)[soft].mean() - 2
+
+
+def test_contrast_agent_all_through_a_large_organ_stays_in_the_ct_and_is_named():
+    hu, body = voxels(torso()), body_of(torso())
+    organ = body & (np.abs(hu - 40) < 40) & (np.arange(hu.shape[2]) < 85)
+    plain, enhanced = (Anchor.fit(stack(hu), stack(hu + added_hu * organ), body) for added_hu in (0, 70))
+    assert abs((enhanced(hu) - plain(hu))[organ].mean()) < 0.15 * 70
+    assert [finding.kind for anchor in (plain, enhanced) for finding in findings_of(anchor)] == ["contrast agent"]

@@ -95,7 +95,11 @@ class CatPhan(Check):
 
     def pictures(self, settings: Settings) -> list[Picture]:
         return [
-            self._phantom.picture(f"The {name}", self._phantom.hu[number], self._run.slice(settings, number))
+            self._phantom.picture(
+                f"The {name}, without judging the outer housing",
+                self._phantom.hu[number],
+                self._run.slice(settings, number),
+            )
             for name, (number, _) in self._sections.items()
         ]
 

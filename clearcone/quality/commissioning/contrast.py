@@ -82,7 +82,8 @@ class KeptContrast(Check):
             measures.append(Measure(name, percent, "%", at_least=LEAST_KEPT_PERCENT, worst_case=kind_name))
             percent, kind_name = max(_means(beyond_gain, family))
             name = f"{family}: {HIGHEST_KIND}"
-            measures.append(Measure(name, percent, "%", at_most=_MOST_KEPT_PERCENT, worst_case=kind_name))
+            about = f"{kind_name}, divided by the gain that its tissue needed"
+            measures.append(Measure(name, percent, "%", at_most=_MOST_KEPT_PERCENT, worst_case=about))
         worst = min(kept, key=lambda kind: min(kept[kind]))
         where = f"{worst.family.lower()}, {worst}, of {sum(map(len, kept.values()))} inserts"
         return [

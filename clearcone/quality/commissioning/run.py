@@ -65,7 +65,7 @@ class CheckedScans:
         """What the folder lacked for a full commissioning."""
         names = " ".join(measure.name for _, measure in self.judged())
         needs = {
-            "Lesions": "a CBCT",
+            "Lesions": "a patient's CBCT",
             "Error against the CT": "a CBCT with a registered CT",
             "Lung nodules": "a thorax CBCT",
             "clean CT": "a clean CT",

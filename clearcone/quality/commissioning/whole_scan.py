@@ -20,6 +20,7 @@ _GAS_IN_CBCT_BELOW_HU = -600
 _DENSE_BONE_FROM_HU = 600
 _FEWEST_VOXELS = 500
 _BONE_FROM_HU, _SURE_BONE_FROM_HU, _BONE_REACH_MM = 100, 300, 5.0
+DENSE_BONE, SUMMED_BONE = "Dense bone's bias", f"Bone above {_BONE_FROM_HU} HU, summed, of the CT's"
 _MOST_LOST_PERCENT, _MOST_JUMP_HU = 0.5, 2.0
 _LEAST_BONE_PERCENT, _MOST_BONE_PERCENT = 92.0, 108.0
 
@@ -114,9 +115,7 @@ class WholeScan(Check):
             true_hu, before_hu, after_hu = (mean(hu[bone]) for hu in (ct, cbct, result))
             means = f"CT {true_hu:.0f}, CBCT {before_hu:.0f}, result {after_hu:.0f} HU"
             limit_hu = abs(before_hu - true_hu)
-            measures.append(
-                Measure("Dense bone's bias", abs(after_hu - true_hu), "HU", at_most=limit_hu, worst_case=means)
-            )
+            measures.append(Measure(DENSE_BONE, abs(after_hu - true_hu), "HU", at_most=limit_hu, worst_case=means))
         return measures
 
     def _summed_bone(self, result: Hu) -> list[Measure]:
@@ -130,7 +129,7 @@ class WholeScan(Check):
         true, before, after = (mean((hu[near_bone] - _BONE_FROM_HU).clip(min=0)) for hu in (ct, self._cbct.hu, result))
         return [
             Measure(
-                f"Bone above {_BONE_FROM_HU} HU, summed, of the CT's",
+                SUMMED_BONE,
                 100 * after / true,
                 "%",
                 at_least=_LEAST_BONE_PERCENT,
