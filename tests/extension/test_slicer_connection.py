@@ -60,9 +60,8 @@ def test_the_main_thread_goes_on_during_an_upload_and_can_cancel_it(logic, relay
     assert [one.method for one in relay.passed] == ["GET", "PUT", "DELETE"]
 
 
-def test_cancel_reaches_the_servers_job(logic, relay, cbct_node, ct_node):
+def test_tuning_starts_without_a_planning_ct_and_cancel_reaches_its_job(logic, relay, cbct_node):
     logic.choose(Role.CBCT, cbct_node)
-    logic.choose(Role.PLANNING_CT, ct_node)
     logic.tune()
     logic.settle(lambda: "/jobs/" in relay.passed[-1].path)
     logic.cancel(logic.case)

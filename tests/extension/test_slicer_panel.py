@@ -235,6 +235,7 @@ def test_a_closed_scene_empties_the_panel_and_a_saved_one_fills_it(user, scene, 
     compare(user, ct_node)
     table, verdict = {name: row[:3] for name, row in user.table().items()}, user.verdictLabel.text()
     user.slide(user.etaSlider, 22)
+    user.scroll(0, 500)  # where Slicer can leave the views of a scene that it loads
     findings = user.tabs.tabText(0)
     assert scene.WriteToMRB(str(tmp_path / "scene.mrb"))
     scene.Clear(False)

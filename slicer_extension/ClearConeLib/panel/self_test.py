@@ -56,6 +56,7 @@ class SelfTest:
         self._settle()
         test.assertIs(ui.cbctSelector.currentNode(), chosen(Role.CBCT))
 
+        ui.viewsButton.click()
         ui.translateButton.click()
         self._settle()
         sct = chosen(Role.SCT)

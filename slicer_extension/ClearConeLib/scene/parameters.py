@@ -9,6 +9,7 @@ from __future__ import annotations
 import json
 from dataclasses import asdict, dataclass, field, fields, replace
 from enum import Enum
+from functools import lru_cache
 from typing import Any, TypeVar
 
 import slicer
@@ -72,7 +73,12 @@ def parameter_node() -> Node:
 
 
 def choices() -> Choices:
-    return from_text(Choices, parameter_node().GetParameter(CHOICES_PARAMETER)) or Choices()
+    return _parsed_choices(parameter_node().GetParameter(CHOICES_PARAMETER))
+
+
+@lru_cache(1)  # a redraw asks some forty times
+def _parsed_choices(text: str) -> Choices:
+    return from_text(Choices, text) or Choices()
 
 
 def are_choices_unreadable() -> bool:

@@ -31,7 +31,7 @@ def trend_chart(review: Reviewed, figure: str) -> Chart:
     curves += [Curve("Trend", numbers, values, _GREY, width_px=1)] if len(points) > 1 else []
     for verdict, colour in VERDICT_COLOURS.items():
         if own := [point[:2] for point in points if point[2] == verdict]:
-            x, y = zip(*own)
+            x, y = zip(*own, own[0])  # VTK logs a warning for a series of one point
             curves.append(Curve(verdict.capitalize(), x, y, colour, "none", _MARKERS[verdict]))
     chart = Chart("The trend, with the limits dashed", ("Fraction", FIGURES[figure]), curves)
     low, high = min(*limits, *values), max(*limits, *values)
