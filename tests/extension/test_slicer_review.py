@@ -71,7 +71,7 @@ def test_a_patient_of_the_database_is_reviewed_shown_and_exported_without_being_
     assert user.panel.review_page.views.logics[1].GetForegroundLayer().GetVolumeNode() is display.wash
     user.structureTable.item(0, 0).setCheckState(application.QtCore.Qt.Unchecked)
     user.wait()
-    assert "PTV" not in outlines() and display.dvh.node.GetNumberOfPlotSeriesNodes() == 0
+    assert "PTV" not in outlines() and "no structure is ticked" in display.dvh.node.GetTitle()
 
     user.click(user.reviewReportButton, folder=tmp_path)
     (report,) = tmp_path.glob("ClearCone-review-*")

@@ -37,7 +37,7 @@ class Chart(Scratch):
         for set_size in (chart.SetTitleFontSize, chart.SetAxisTitleFontSize, chart.SetAxisLabelFontSize):
             set_size(_FONT_PT)
         self._add(chart)
-        for curve in curves:
+        for curve in curves or [Curve("", (0, 1), (0, 0), (0, 0, 0), "none")]:  # with none, the view stays black
             chart.AddAndObservePlotSeriesNodeID(self._series(curve).GetID())
 
     def set_ranges(self, x: tuple[float, float], y: tuple[float, float]) -> None:

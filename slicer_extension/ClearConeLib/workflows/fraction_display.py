@@ -109,7 +109,7 @@ def _histograms(structures: list[Structure]) -> Chart:
         for one in structures
         for when, (gray, percent) in one.dvh.items()
     ]
-    title = "Today solid, planned dashed" if curves else "No structure with a dose is ticked"
+    title = "Today solid, planned dashed" if curves else "There is no dose, or no structure is ticked"
     chart = Chart(title, ("Gy in the whole course", "% of the volume"), curves)
     chart.set_ranges((0, 1.03 * max((curve.x[-1] for curve in curves), default=1)), (0, 102))
     return chart
