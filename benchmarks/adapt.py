@@ -15,8 +15,10 @@ import torch
 from torch import Tensor
 
 import clearcone
+from benchmarks.changed_patients import SCANNER
+from clearcone.config import updated
 from clearcone.simulation import inserts
-from clearcone.simulation.config import AnatomyConfig, ScannerConfig
+from clearcone.simulation.config import AnatomyConfig
 from clearcone.simulation.draws import Draws
 from clearcone.simulation.phantom import scanned
 from clearcone.simulation.shapes import coordinates_mm, radius_mm, resample
@@ -27,16 +29,7 @@ from clearcone.units import AIR_HU, HU_PER_ATTENUATION, WORKING_PIXEL_MM
 
 BAND_DEPTH, BAND_PERIOD_MM = 0.09, 45.0
 MOST_SLICES, SET_UP_ERROR_MM, DEFORMATION_MM = 30, 5.0, 3.0
-USUAL_FAULTS = ScannerConfig(
-    severity=(0.3, 0.6),
-    small_field_chance=0,
-    large_field_mm=(450, 450),
-    calibrated_chance=0,
-    perfect_chance=0,
-    cone_end_chance=0,
-    metal_chance=0,
-    sparse_chance=0,
-)
+USUAL_FAULTS = updated(SCANNER, {"severity": (0.3, 0.6), "large_field_mm": (450, 450)})
 
 
 def with_bands(cbct: Tensor) -> Tensor:

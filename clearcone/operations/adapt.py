@@ -10,7 +10,7 @@ import torch
 from clearcone.adaptation.archive import Patient, digest_of, find_patients
 from clearcone.adaptation.gathering import Gathered, gather
 from clearcone.adaptation.patient_slices import LeftOut
-from clearcone.adaptation.stages import SHADING_SHARE, Stages
+from clearcone.adaptation.runs import SHADING_SHARE, Runs
 from clearcone.adaptation.trial import HeldOut, verdict
 from clearcone.compute.process_group import join_process_group
 from clearcone.config import read_json, write_json
@@ -122,7 +122,7 @@ def adapt(
     cache, shading, candidate = work / "slices", work / "shading", work / "model" / output.name
     with join_process_group(device) as processes:
         start = load_model(model, str(processes.device))
-        stages, patients = Stages.of(start, minutes, steps), find_patients(Path(archive))
+        runs, patients = Runs.of(start, minutes, steps), find_patients(Path(archive))
         if not any(patient.cbcts for patient in patients):
             raise InputError(f"{archive} holds no CBCT. Image files need `cbct` or `ct` in their names.")
         say = announce if processes.is_leader else lambda sentence: None
@@ -131,16 +131,14 @@ def adapt(
         _begin_or_resume(work, start, patients)
         shown = part_of(progress, 0, _GATHERED_AT)
         try:
-            gathered = gather(
-                patients, cache, start, processes, paired=stages.paired, left_out=left_out, progress=shown
-            )
+            gathered = gather(patients, cache, start, processes, paired=runs.paired, left_out=left_out, progress=shown)
         except InputError:
             shutil.rmtree(work, ignore_errors=True)  # only another archive can help, and that starts anew
             raise
         training = part_of(progress, _GATHERED_AT, _TRAINED_AT)
         for config, folder, init, span in (
-            (stages.shading, shading, start.shading_model, (0.0, SHADING_SHARE)),
-            (stages.translator, candidate, start, (SHADING_SHARE, 1.0)),
+            (runs.shading, shading, start.shading_model, (0.0, SHADING_SHARE)),
+            (runs.translator, candidate, start, (SHADING_SHARE, 1.0)),
         ):
             if not folder.exists():
                 say(f"Training the {'shading correction' if config.is_shading else 'translator'}.")
@@ -162,7 +160,7 @@ def adapt(
     new = load_model(candidate, device)
     held_out = _commission(gathered, (start, new), cache, part_of(progress, _TRAINED_AT, 1))
     first, second = (one.bundle.metadata()["training_steps"] for one in (new.shading_model, new))
-    result = Adaptation(start.name, output.name, stages.paired, (first, second), gathered, held_out)
+    result = Adaptation(start.name, output.name, runs.paired, (first, second), gathered, held_out)
     result.write(report_folder_of(output))
     if result.passed:
         _add_to_card(candidate, result)

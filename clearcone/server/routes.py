@@ -103,10 +103,8 @@ def close_session(session_id: str) -> dict[str, Any]:
 def preview(session_id: str, request: PreviewRequest) -> Response:
     """Some slices as little-endian int16. `X-Shape` is their (k, j, i) shape, and `X-Scale` how the scan was read."""
     bundle, given = service().bundle(request.model), request.model_extra or {}
-    parameters, anchoring = (
-        service().parameters(TaskParameters if given.get("anchor") else Parameters, bundle, given),
-        None,
-    )
+    parameters = service().parameters(TaskParameters if given.get("anchor") else Parameters, bundle, given)
+    anchoring = None
     if isinstance(parameters, TaskParameters):
         anchoring = AnchoredTranslation.of(parameters, lambda name: service().find(name).scan)
     session = service().sessions.get_as(Session, session_id)

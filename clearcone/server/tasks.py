@@ -105,10 +105,8 @@ class AnchoredTranslation:
     def fit(self, cbct: TranslatedCbct, progress: Progress) -> tuple[Anchor | None, list[str]]:
         """For previews: the anchor, and the notes on it."""
         given = self.parameters
-        cbct, options = (
-            _with_stated_header(cbct, given.headers.get("cbct")),
-            PlanningOptions(ct_hu_offset=given.ct_hu_offset),
-        )
+        cbct = _with_stated_header(cbct, given.headers.get("cbct"))
+        options: PlanningOptions = {"ct_hu_offset": given.ct_hu_offset}
         pair = paired(cbct, self.ct, given.registration, given.same_patient, options, progress)
         anchor = anchor_of(pair, progress)
         return anchor, [str(finding) for finding in (*pair.findings, *findings_of(anchor))]

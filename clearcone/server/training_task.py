@@ -12,7 +12,7 @@ from monailabel.interfaces.tasks.train import TrainTask
 from pydantic import Field
 
 from clearcone.adaptation.archive import RESULTS_FOLDER
-from clearcone.adaptation.stages import Stages
+from clearcone.adaptation.runs import Runs
 from clearcone.config import Checked, updated
 from clearcone.errors import InputError
 from clearcone.operations.adapt import DEFAULT_MINUTES, adapt, report_folder_of
@@ -133,7 +133,7 @@ class AdaptationTask(TrainingTask[_Request]):
 
     def check(self, given: Mapping[str, Any]) -> _Request:
         request = super().check(given)
-        Stages.of(load_model(self._service.bundle(request.init).folder, "cpu"), request.minutes, request.steps)
+        Runs.of(load_model(self._service.bundle(request.init).folder, "cpu"), request.minutes, request.steps)
         return request
 
     def __call__(self, given: dict[str, Any], datastore: Datastore) -> dict[str, Any]:

@@ -13,31 +13,23 @@ KNOT_PX = 4
 GAIN_BOUNDS = (0.9, 2.5)
 _AIR_ATTENUATION = 0.02
 _LOG_GAIN_SCALE, _OFFSET_SCALE = 0.5, 0.25
-_RIM_KNOTS, _LOCAL_MEAN_KNOTS, _FINEST_KNOTS = 2.0, 1.5, 0.7
+_RIM_KNOTS, _LOCAL_MEAN_KNOTS = 2.0, 1.5
 _RIM_SHARE, _INTERIOR_SHARE = 0.7, 0.95  # of a knot's surroundings that lies in the field of view
 
 
 class ShadingNet(nn.Module):
-    """Predicts the field at one knot per 4 pixels, so it cannot draw fine structure.
+    """Predicts the field at one knot per 4 pixels, from values at every 8th, so it cannot draw fine structure."""
 
-    Unless it is `fine`, only every other knot is free, which is too coarse for streaks and blotches.
-    """
-
-    def __init__(self, widths: Sequence[int] = (48, 64, 96, 112, 128), fine: bool = False) -> None:
+    def __init__(self, widths: Sequence[int] = (48, 64, 96, 112, 128)) -> None:
         super().__init__()
-        self.fine = fine
         self.net = UNet(8, 2, widths, patch=1, conditions=1)
 
     def forward(self, cbct: Tensor) -> Tensor:
         """The knots: gain in channel 0, offset in channel 1."""
         half = F.avg_pool2d(cbct, 2)
         seen = F.pixel_unshuffle(torch.cat([half * 2 - 1, (half > _AIR_ATTENUATION).float()], 1), 2)
-        field = self.net(seen, cbct.new_zeros(1, 1))
-        if self.fine:
-            field = blur(field, _FINEST_KNOTS)
-        else:
-            field = F.interpolate(F.avg_pool2d(field, 2), scale_factor=2.0, mode="bilinear")
-        log_gain, offset = field.chunk(2, 1)
+        coarse = F.avg_pool2d(self.net(seen, cbct.new_zeros(1, 1)), 2)
+        log_gain, offset = F.interpolate(coarse, scale_factor=2.0, mode="bilinear").chunk(2, 1)
         return bound_gain(
             F.avg_pool2d(half, KNOT_PX // 2), torch.exp(_LOG_GAIN_SCALE * log_gain), _OFFSET_SCALE * offset
         )

@@ -10,7 +10,7 @@ from patients import RADIUS_MM, stand_in, torso
 
 import clearcone
 from clearcone import InputError
-from clearcone.adaptation import stages, trial
+from clearcone.adaptation import runs, trial
 from clearcone.quality.commissioning.whole_scan import WholeScan
 from clearcone.training.cache import SliceCache
 
@@ -39,10 +39,8 @@ def archive(tmp_path_factory):
 def briefly(monkeypatch):
     """Painting inserts takes most of the time, and has tests of its own."""
     monkeypatch.setattr(trial, "cbct_checks", lambda cbct, reference, model, *_: [WholeScan(cbct, reference, model)])
-    monkeypatch.setitem(stages._FEW_PATIENTS, "data", {"first_pairs": 1, "reuse": 1000})
-    monkeypatch.setitem(
-        stages._FEW_PATIENTS, "schedule", {"warm_up_steps": 2, "validations": 1, "validation_slices": 1}
-    )
+    monkeypatch.setitem(runs._FEW_PATIENTS, "data", {"first_pairs": 1, "reuse": 1000})
+    monkeypatch.setitem(runs._FEW_PATIENTS, "schedule", {"warm_up_steps": 2, "validations": 1, "validation_slices": 1})
 
 
 def names_nobody(*folders):
@@ -75,7 +73,7 @@ def test_a_killed_run_goes_on_to_a_better_model_and_names_nobody(archive, tmp_pa
 
 
 def test_a_worse_model_is_not_written(archive, tmp_path, briefly, monkeypatch):
-    monkeypatch.setitem(stages._PAIRED_SHADING, "objective", {"l1": -1, "squared": 0})
+    monkeypatch.setitem(runs._PAIRED_SHADING, "objective", {"l1": -1, "squared": 0})
     assert run_in_process("adapt", archive, tmp_path / "ours", "--steps", 3) == 3
     assert sorted(path.name for path in tmp_path.iterdir()) == ["ours.report"]
     assert "was not written" in (tmp_path / "ours.report" / "report.html").read_text()

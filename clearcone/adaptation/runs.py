@@ -47,7 +47,7 @@ _UNPAIRED_TRANSLATOR: dict[str, Any] = {
 
 
 @dataclass(frozen=True)
-class Stages:
+class Runs:
     paired: bool
     shading: TrainingConfig
     translator: TrainingConfig
