@@ -36,8 +36,8 @@ _PAIRED_TRANSLATOR: dict[str, Any] = {
 _UNPAIRED_SHADING: dict[str, Any] = {
     "recipe": "unpaired-shading",
     "schedule": {"batch": 3, "learning_rate": 1.5e-4, "critic_rate_ratio": 20.0, "adam_betas": [0.5, 0.99]},
-    # A CT is crisper than a CBCT, so the critic would reward any rise of the gain.
-    "objective": {"adversarial": 0.03, "twin_share": 0.34, "excess_contrast": 1.0},
+    # A CT is crisper than a CBCT, so the critic would reward any rise of the gain. Scatter does call for some.
+    "objective": {"adversarial": 0.04, "twin_share": 0.67, "excess_contrast": 1.0, "most_contrast": 1.15},
 }
 _UNPAIRED_TRANSLATOR: dict[str, Any] = {
     "schedule": {"batch": 3},

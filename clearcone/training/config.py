@@ -57,6 +57,7 @@ class Objective(Checked):
     twin_shift_px: NonNegativeInt = 12  # for shading. It teaches steadiness, but blurs the measure of contrast
     inserts: float = 0.0  # contrast that a twin's inserts lose
     enough_contrast: float = 0.9  # the share above which nothing counts as lost
+    most_contrast: float = 1.1  # the share below which nothing counts as gained
     excess_contrast: float = 0.0  # the weight of contrast gained, beside that of contrast lost
     steadiness: float = 0.0  # any other difference between a slice and its twin
     eta: Range = (1.0, 25.0)

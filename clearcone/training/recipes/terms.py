@@ -99,7 +99,6 @@ class Twins:
         energy = self.changes.square().sum((2, 3))
         kept = (difference * self.changes).sum((2, 3)) / energy.clamp(min=_SMALLEST_INSERT_ENERGY)
         exists = energy > _SMALLEST_INSERT_ENERGY
-        slack = 1 - objective.enough_contrast
-        lost, gained = ((off - slack).clamp(0, 1.5) for off in (1 - kept, kept - 1))
+        lost, gained = (off.clamp(0, 1.5) for off in (objective.enough_contrast - kept, kept - objective.most_contrast))
         error = lost.square() + objective.excess_contrast * gained.square()
         return (error * exists).sum(1) / exists.sum(1).clamp(min=1)
