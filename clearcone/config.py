@@ -80,6 +80,12 @@ def read_json(path: Path) -> dict[str, Any]:
     return content
 
 
+def read_stored_json(path: Path, format_version: int) -> dict[str, Any]:
+    if (found := (stored := read_json(path)).get("format")) != format_version:
+        raise InputError(f"{path} has format {found!r}. This release reads format {format_version} only.")
+    return stored
+
+
 def write_json(path: Path, content: Mapping[str, Any]) -> None:
     with atomic(path) as draft:
         draft.write_text(json.dumps(content, indent=2, ensure_ascii=False) + "\n", encoding="utf-8", errors="replace")

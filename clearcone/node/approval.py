@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Self
 
 from pydicom import Dataset, uid
@@ -23,3 +24,10 @@ class Approval:
     def of(cls, file: Dataset) -> Self:
         day, time = (re.sub(r"\D", "", str(file.get(keyword) or "")) for keyword in ("ReviewDate", "ReviewTime"))
         return cls(day, day and time.ljust(12, "0"), _STEPS.get(str(file.get("ApprovalStatus")), 0))
+
+    @property
+    def is_rejection(self) -> bool:
+        return self.step == _STEPS["REJECTED"]
+
+    def is_after(self, moment: datetime | None) -> bool:
+        return bool(moment and self.day + self.time > f"{moment:%Y%m%d%H%M%S%f}")

@@ -8,9 +8,10 @@ from pathlib import Path
 from clearcone.config import read_json, write_json
 from clearcone.formats.dicom.series import dicom_files
 from clearcone.formats.node_settings import NodeSettings
+from clearcone.node.disk import locked
 from clearcone.node.sending import Unreachable, send_files
 from clearcone.node.status import Status
-from clearcone.node.store import Patient, locked
+from clearcone.node.store import Patient
 
 _RECEIPT_NAME = "sent.json"  # in the fraction's folder, so that it goes when the fraction is renewed
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 2.0, 900.0

@@ -11,9 +11,10 @@ import pydicom
 
 from clearcone.formats.dicom.header import read_header
 from clearcone.node.approval import Approval
+from clearcone.node.disk import on_disk, sync
 from clearcone.node.incoming import Cause, Incoming, Refused
 from clearcone.node.refusals import Why, clear_refusal, mark_refusal
-from clearcone.node.store import NodeStore, Patient, name_for, on_disk, sync
+from clearcone.node.store import NodeStore, Patient, name_for
 from clearcone.reports.head import patient_facts
 
 _TRANSFER = "transfer"

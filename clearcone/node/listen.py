@@ -12,7 +12,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
@@ -20,6 +20,7 @@ from clearcone.errors import Code, InputError
 from clearcone.formats.site import Site
 from clearcone.node.intake import Intake
 from clearcone.node.log import start_log
+from clearcone.node.orders import UNUSABLE_OPTIONS_STATUS, Orders
 from clearcone.node.receiver import receiving
 from clearcone.node.store import NodeStore
 from clearcone.node.tls import sending_context
@@ -29,22 +30,10 @@ from clearcone.node.worklist_keeper import WorklistKeeper
 if TYPE_CHECKING:
     from clearcone.operations.options import PlanningOptions
 
-UNUSABLE_OPTIONS_STATUS = 78
 _NOTHING_FOR_OTHERS = 0o077
 _RESTART_SECONDS = 1.0
 
 logger = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Orders:
-    """What the worker is told."""
-
-    store: Path
-    site: Site
-    options: "PlanningOptions"
-    listening_since: float
-    follows_a_crash: bool = False
 
 
 def listen(

@@ -7,8 +7,8 @@ from typing import Self
 
 from pydicom import uid
 
-from clearcone.formats.dicom.course import is_called_cbct, precedes_treatment
 from clearcone.formats.dicom.export_folder import DicomObject, ExportFolder, referenced_uids
+from clearcone.formats.dicom.fractions import is_called_cbct, precedes_treatment
 from clearcone.formats.dicom.series import Series
 from clearcone.node.planning import Planning
 from clearcone.records.header import Kind
@@ -35,12 +35,15 @@ class Match:
         named = _plans_named_by(scan, registrations)
         day = f"{scan.header.acquired:%Y%m%d}" if scan.header.acquired else ""
         clues: list[Callable[[Planning], bool]] = [
+            lambda one: bool(one.uid),
             lambda one: one.uid in named,
             lambda one: one.frame_uid in frames,
             lambda one: str(one.file.get("RTPlanDate") or "") <= day,
             lambda one: one.file.get("ApprovalStatus") == "APPROVED",
+            lambda one: not one.approval.is_rejection,
         ]
-        fitting = [one for one in plannings if not (is_tied and one.frame_uid) or one.frame_uid in frames]
+        usable = (one for one in plannings if one.was_usable_at(scan.header.acquired))
+        fitting = [one for one in usable if not (is_tied and one.frame_uid) or one.frame_uid in frames]
         for clue in clues:
             fitting = list(filter(clue, fitting)) or fitting
         return cls(scan, registrations, fitting, bool(named) and named.isdisjoint(one.uid for one in fitting))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Self
 
 from pydicom import Dataset
@@ -13,6 +14,7 @@ from clearcone.formats.dicom.export_folder import DicomObject, ExportFolder
 from clearcone.formats.dicom.plan import read_plan
 from clearcone.formats.dicom.series import Series
 from clearcone.formats.node_settings import Awaited
+from clearcone.node.approval import Approval
 from clearcone.node.wholeness import Wholeness
 from clearcone.records.plan import Plan
 
@@ -65,20 +67,31 @@ class Planning:
     def frame_uid(self) -> str:
         return self.ct.header.frame_of_reference_uid if self.ct else str(self.file.get("FrameOfReferenceUID", ""))
 
+    @property
+    def approval(self) -> Approval:
+        return Approval.of(self.file)
+
+    def was_usable_at(self, moment: datetime | None) -> bool:
+        """A clinic may reject a plan when it replaces it, and the patient has had its fractions all the same."""
+        return not self.approval.is_rejection or self.approval.is_after(moment)
+
 
 def plannings_in(
     export: ExportFolder, awaited: Collection[Awaited], wholeness: Callable[[Series], Wholeness]
 ) -> list[Planning]:
-    """One for each plan that a patient can be treated with, or else one without a plan."""
-    plans = [one for one in export.of_modality("RTPLAN") if _can_be_treated(one.file)]
-    return [Planning.of(one, export, awaited, wholeness) for one in plans or (None,)]
+    """One for each plan that is meant for the patient, and one without a plan if all of those are rejected."""
+    plans = (one for one in export.of_modality("RTPLAN") if _is_for_treatment(one.file))
+    plannings = [Planning.of(one, export, awaited, wholeness) for one in plans]
+    if all(one.approval.is_rejection for one in plannings):
+        plannings.append(Planning.of(None, export, awaited, wholeness))
+    return plannings
 
 
-def _can_be_treated(plan: Dataset) -> bool:
+def _is_for_treatment(plan: Dataset) -> bool:
     """An imager can send a plan without beams, only to state its isocentre."""
     is_for_a_patient = plan.get("PlanIntent") not in ("VERIFICATION", "MACHINE_QA")
     has_beams = bool(plan.get("BeamSequence") or plan.get("IonBeamSequence"))
-    return is_for_a_patient and has_beams and plan.get("ApprovalStatus") != "REJECTED"
+    return is_for_a_patient and has_beams
 
 
 def _lack_of_dose(plan: Plan, doses: list[DicomObject]) -> list[str]:

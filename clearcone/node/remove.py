@@ -5,7 +5,8 @@ import time
 from pathlib import Path
 
 from clearcone.errors import Code, InputError
-from clearcone.node.store import NodeStore, Patient, locked
+from clearcone.node.disk import locked
+from clearcone.node.store import NodeStore, Patient
 from clearcone.node.worklist import write_worklist
 
 _DAY_SECONDS = 86_400

@@ -5,14 +5,13 @@ import time
 from dataclasses import dataclass
 
 from clearcone.errors import explained
-from clearcone.formats.site import Site
 from clearcone.node.log import where_it_arose
+from clearcone.node.orders import Orders
 from clearcone.node.plan_work import PlanWork
 from clearcone.node.status import Pending, Status
 from clearcone.node.store import Patient
 from clearcone.node.triage import Triage, pending
 from clearcone.node.worklist import facts_of
-from clearcone.operations.options import PlanningOptions
 from clearcone.operations.review import review
 
 _SETTLING_SECONDS = 2.0  # no look is taken between two files of one transfer
@@ -23,24 +22,23 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Reviewer:
-    site: Site
-    options: PlanningOptions
-    listening_since: float
+    orders: Orders
 
     def is_due(self, patient: Patient) -> bool:
         status, changed_at, now = Status.of(patient), patient.changed_at, time.time()
         if changed_at != status.saw_changes_up_to:
             return abs(now - changed_at) >= _SETTLING_SECONDS
-        if status.looked_at < self.listening_since and (status.pending or status.is_being_reviewed):
+        if status.looked_at < self.orders.listening_since and (status.pending or status.is_being_reviewed):
             return True  # the settings may be new
         return status.look_again_at is not None and now >= status.look_again_at
 
     def look_at(self, patient: Patient) -> None:
+        settings = self.orders.site.node
         before, changed_at, now = Status.of(patient), patient.changed_at, time.time()
         before.save(patient, is_being_reviewed=True)
         # Silence says nothing while the node is down.
-        quiet_at = max(changed_at, self.listening_since) + self.site.node.quiet_seconds
-        triage = Triage(patient, self.site.node, now >= quiet_at, before.taken_as_whole)
+        quiet_at = max(changed_at, self.orders.listening_since) + settings.quiet_seconds
+        triage = Triage(patient, settings, now >= quiet_at, before.taken_as_whole)
         if patient.changed_at != changed_at:
             return before.save(patient)  # more came while the files were read, and they may not belong together
         status = Status(
@@ -51,7 +49,7 @@ class Reviewer:
             saw_changes_up_to=changed_at,
             looked_at=now,
             look_again_at=quiet_at if triage.waits_for_quiet else None,
-            has_unsent_results=bool(triage.ready and self.site.node.results_to),
+            has_unsent_results=bool(triage.ready and settings.results_to),
             why_unsent=before.why_unsent,
         )
         in_hand = [*triage.waiting, *_first_reviews(triage, before)]
@@ -64,7 +62,7 @@ class Reviewer:
         plan, causes = next((one for one in before.plans if one.folder == work.folder.name), None), []
         if not plan or plan.made_from != work.digest:
             try:
-                result = review(work.course(), work.folder, site=self.site, **self.options)
+                result = review(work.course(), work.folder, site=self.orders.site, **self.orders.options)
                 plan, causes = work.status_of(result), result.left_out
                 counts = (result.new_count, len(result.fractions))
                 logger.info("Patient %s: reviewed %d new of %d fractions.", work.patient, *counts)

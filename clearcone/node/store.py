@@ -1,21 +1,19 @@
-"""The node's folder. No name in it comes from a sender's text, and its own files are written to survive a crash."""
+"""The node's folder. No name in it comes from a sender's text."""
 
-import fcntl
 import hashlib
 import hmac
 import json
-import os
 import secrets
 import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from clearcone.config import read_json
+from clearcone.config import read_stored_json
 from clearcone.errors import Code, InputError
+from clearcone.node.disk import locked, on_disk, sync
 
 FORMAT_VERSION = 1
 _ABOUT_NAME = "store.json"
@@ -63,9 +61,7 @@ class NodeStore:
         self.folder = Path(folder).absolute()
         if not (self.folder / _ABOUT_NAME).exists():
             raise InputError(f"{folder} is no store of the DICOM node.", Code.NOT_FOUND)
-        about = read_json(self.folder / _ABOUT_NAME)
-        if (version := about.get("format")) != FORMAT_VERSION:
-            raise InputError(f"{folder} has format {version!r}. This release reads format {FORMAT_VERSION} only.")
+        about = read_stored_json(self.folder / _ABOUT_NAME, FORMAT_VERSION)
         self._secret = bytes.fromhex(about["secret"])
         self.patients_folder, self.uids = self.folder / "patients", self.folder / "uids"
         self.scratch, self.worklist = self.folder / "scratch", self.folder / "worklist.html"
@@ -101,46 +97,6 @@ class NodeStore:
 
 def name_for(uid: str) -> str:
     return hashlib.sha256(uid.encode()).hexdigest()[:32]
-
-
-@contextmanager
-def on_disk(content: bytes, scratch: Path) -> Iterator[Path]:
-    """A file that has reached the disk itself. It is deleted unless the block moves it to its place."""
-    descriptor, name = tempfile.mkstemp(dir=scratch)
-    try:
-        with os.fdopen(descriptor, "wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(descriptor)
-        yield Path(name)
-    finally:
-        Path(name).unlink(missing_ok=True)
-
-
-def sync(folder: Path) -> None:
-    """A new name is safe from a power cut only once its folder has been written too."""
-    with _opened(folder) as descriptor:
-        os.fsync(descriptor)
-
-
-@contextmanager
-def locked(folder: Path, refusal: str = "") -> Iterator[None]:
-    """It waits for another process' lock, unless there is a `refusal`. A lock ends with its process."""
-    with _opened(folder) as descriptor:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | (fcntl.LOCK_NB if refusal else 0))
-        except BlockingIOError:
-            raise InputError(refusal) from None
-        yield
-
-
-@contextmanager
-def _opened(folder: Path) -> Iterator[int]:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        yield descriptor
-    finally:
-        os.close(descriptor)
 
 
 def _found(folder: Path) -> None:

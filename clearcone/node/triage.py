@@ -49,7 +49,7 @@ class Triage:
         """What the reader of the worklist should know, and no report says."""
         latest = dict.fromkeys(matches[-1] for matches in self.ready.values())
         doubts = [f"{caption_of(match.scan)} {doubt}" for match in latest for doubt in self._doubts_of(match)]
-        return list(filter(None, (*self._still_needed(), *doubts, self._other_names())))
+        return list(filter(None, (*self._still_needed(), *doubts, *self._rejections(), self._other_names())))
 
     def _wholeness_of(self, scan: Series) -> Wholeness:
         return wholeness_of(scan, self.export, is_unfinished=is_unfinished(self._patient, scan.header.series_uid))
@@ -87,8 +87,16 @@ class Triage:
             yield "names a plan that has not arrived."
 
     def _still_needed(self) -> list[str]:
-        lacks = dict.fromkeys(lack for one in self._plannings for lack in one.lacks)
+        lacks = dict.fromkeys(lack for one in self._plannings if not one.approval.is_rejection for lack in one.lacks)
         return [] if self.ready or self.waiting else list(lacks)
+
+    def _rejections(self) -> Iterator[str]:
+        for planning in (one for one in self._plannings if one.approval.is_rejection):
+            if day := planning.approval.day:
+                since = f"on {day[:4]}-{day[4:6]}-{day[6:]}, so it counts only for earlier scans"
+            else:
+                since = "without a date, so it counts for no scan"
+            yield f"The plan {planning.label!r} was rejected {since}."
 
     def _other_names(self) -> str:
         headers = [one.header for one in self.export.scans] + [one.header for one in self.export.objects]

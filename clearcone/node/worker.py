@@ -10,11 +10,12 @@ from contextlib import suppress
 
 from clearcone.errors import InputError
 from clearcone.node.courier import Courier
-from clearcone.node.listen import UNUSABLE_OPTIONS_STATUS, Orders
+from clearcone.node.disk import locked
 from clearcone.node.log import start_log, where_it_arose
+from clearcone.node.orders import UNUSABLE_OPTIONS_STATUS, Orders
 from clearcone.node.reviewer import Reviewer
 from clearcone.node.status import Pending, Status
-from clearcone.node.store import NodeStore, Patient, locked
+from clearcone.node.store import NodeStore, Patient
 from clearcone.node.worklist_keeper import WorklistKeeper
 from clearcone.operations.options import model_and_settings
 
@@ -26,9 +27,9 @@ logger = logging.getLogger("clearcone.node.worker")  # its `__name__` is `__main
 
 class Worker:
     def __init__(self, orders: Orders) -> None:
-        self._store, self._settings = NodeStore(orders.store), orders.site.node
-        self._reviewer = Reviewer(orders.site, orders.options, orders.listening_since)
-        self._courier = Courier(self._settings)
+        self._store = NodeStore(orders.store)
+        self._reviewer = Reviewer(orders)
+        self._courier = Courier(orders.site.node)
 
     def give_up_what_was_in_hand(self) -> None:
         """Or a patient who takes all memory would end one worker after the other, and block everybody else."""

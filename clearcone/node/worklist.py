@@ -9,9 +9,10 @@ from enum import StrEnum
 from clearcone.files import atomic
 from clearcone.formats.dicom.header import read_header
 from clearcone.formats.dicom.series import dicom_files
+from clearcone.node.disk import locked
 from clearcone.node.refusals import Refusal, Why, refusal_notes, refusals_of
 from clearcone.node.status import PlanStatus, Status
-from clearcone.node.store import NodeStore, Patient, locked
+from clearcone.node.store import NodeStore, Patient
 from clearcone.node.turned_away import turned_away_from
 from clearcone.reports.head import patient_facts
 from clearcone.reports.pages import render

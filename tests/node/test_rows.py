@@ -14,6 +14,7 @@ import clearcone
 from clearcone.formats.site import Site
 from clearcone.node.incoming import Refused
 from clearcone.node.intake import Intake
+from clearcone.node.orders import Orders
 from clearcone.node.reviewer import Reviewer
 from clearcone.node.worklist_keeper import WorklistKeeper
 
@@ -25,7 +26,7 @@ MINUTE = r"\d{4}-\d\d-\d\d \d\d:\d\d"
 @pytest.fixture
 def node(store, monkeypatch):
     keeper, rows_in_reviews = WorklistKeeper(store, 0), []
-    reviewer = Reviewer(Site.model_validate({"node": {"wait_for": ["plan", "reg"]}}), {}, 0)
+    reviewer = Reviewer(Orders(store.folder, Site.model_validate({"node": {"wait_for": ["plan", "reg"]}}), {}, 0))
 
     def send(*parts, keep_free_gb=0):
         """Returns the causes of the refusals."""
@@ -96,6 +97,17 @@ def test_an_approval_starts_no_review(node, parts):
     rewrite(parts["plan"] + parts["structures"], **APPROVED)
     assert not node.send(parts["plan"], parts["structures"])
     assert ("Within" in node.row(), len(node.rows_in_reviews)) == (True, 1)
+
+
+@pytest.mark.parametrize(("day", "state"), [("20250311", "Within"), ("20250309", "Waiting"), ("", "Waiting")])
+def test_a_rejected_plan_keeps_the_fractions_from_before_then_and_the_row_tells_of_it(node, parts, day, state):
+    node.send(*parts.values())
+    assert "Within" in node.row()  # the CBCT is of 10 March
+    rewrite(parts["plan"], ApprovalStatus="REJECTED", ReviewDate=day)
+    node.send(parts["plan"])
+    row = node.row()
+    assert state in row and "The plan 'Simulated' was rejected" in row
+    assert len(node.rows_in_reviews) == 1
 
 
 def test_any_other_difference_is_refused_and_the_row_says_of_what_and_when(node, parts):

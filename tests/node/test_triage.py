@@ -132,6 +132,7 @@ def test_a_site_can_go_without_plans(arrive, parts):
         ({"ApprovalStatus": "APPROVED"}, ["Boost"]),
         ({"BeamSequence": []}, ["Simulated"]),
         ({"ApprovalStatus": "REJECTED"}, ["Simulated"]),
+        ({"ApprovalStatus": "REJECTED", "ReviewDate": "20250311"}, ["Simulated"]),
         ({"ApprovalStatus": "APPROVED", "PlanIntent": "VERIFICATION"}, ["Simulated"]),
         ({"ApprovalStatus": "APPROVED", "RTPlanDate": "20250311"}, ["Simulated"]),
     ],
@@ -139,6 +140,12 @@ def test_a_site_can_go_without_plans(arrive, parts):
 def test_among_plans_those_count_that_were_there_to_be_treated(arrive, parts, boost, labels):
     rewrite(parts["plan"], RTPlanDate="20250304")
     assert labels_of(arrive(files_of(parts, *parts) + second_plan(parts, **boost)[0])) == labels
+
+
+def test_a_fraction_stays_with_its_plan_when_a_later_one_replaces_that(arrive, parts):
+    replan, _ = second_plan(parts, ApprovalStatus="APPROVED", RTPlanDate="20250312")
+    rewrite(parts["plan"], RTPlanDate="20250304", ApprovalStatus="REJECTED", ReviewDate="20250312")
+    assert labels_of(arrive(files_of(parts, *parts) + replan)) == ["Simulated"]
 
 
 @pytest.mark.parametrize("by", ["reg", "cbct"])

@@ -1,27 +1,22 @@
 """Finds a course in an export, by the references between its objects."""
 
 from collections.abc import Iterable
-from datetime import datetime, timedelta
-from functools import partial
 from pathlib import Path
 
 from clearcone.errors import Code, InputError
 from clearcone.formats.dicom.dose import read_dose
 from clearcone.formats.dicom.export_folder import DicomObject, ExportFolder
+from clearcone.formats.dicom.fractions import fractions_of, is_called_cbct
 from clearcone.formats.dicom.plan import read_plan
 from clearcone.formats.dicom.reading import read_series
 from clearcone.formats.dicom.series import Series
-from clearcone.formats.dicom.spatial_registration import placement_of
 from clearcone.formats.dicom.structure_set import drawn_on, is_drawn_on, read_structure_set
-from clearcone.formats.kinds import kind_by_names
 from clearcone.records.contours import StructureSet
-from clearcone.records.course import Course, Fraction, Placement
+from clearcone.records.course import Course
 from clearcone.records.dose import Dose
-from clearcone.records.header import Header, Kind
-from clearcone.records.pairing import check_belongs_to, match_patient
+from clearcone.records.header import Kind
+from clearcone.records.pairing import check_belongs_to
 from clearcone.records.plan import Plan
-
-_PLANNING_SESSION = timedelta(hours=2)
 
 
 def read_course(
@@ -53,7 +48,7 @@ def course_of(export: ExportFolder, plan: Plan | None, ct: Series, *, same_patie
     for what, part in (("plan", plan), ("structure set", structures), ("dose", dose)):
         if part:
             check_belongs_to(what, part.header, ct.header, same_patient=same_patient)
-    fractions, left_out = _fractions(export, ct, plan, same_patient)
+    fractions, left_out = fractions_of(export, ct, plan, same_patient)
     if not fractions:
         raise InputError(
             " ".join(["The export holds no CBCT to review.", *(f"Left out {why}" for why in left_out.values())])
@@ -147,50 +142,6 @@ def _dose_of(plan: Plan, export: ExportFolder, gaps: list[str]) -> Dose | None:
         if not plan.unmodelled:
             gaps.append(f"{error.cause} So ClearCone's own dose stands in, which can be several per cent off.")
         return None
-
-
-def _fractions(
-    export: ExportFolder, ct: Series, plan: Plan | None, same_patient: bool
-) -> tuple[tuple[Fraction, ...], dict[str, str]]:
-    fractions, left_out = [], {}
-    for series in sorted(export.scans, key=lambda one: (one.header.acquired or datetime.max, one.header.series_uid)):
-        if series is ct:
-            continue
-        try:
-            if precedes_treatment(series.header, ct.header):
-                raise InputError("It is no CBCT, and was scanned for the planning or before it.")
-            match = match_patient("CBCT", series.header, ct.header, same_patient=same_patient)
-            placement = placement_of(series, ct, export.of_modality("REG"), plan.uid if plan else "")
-            apart = _why_not_treated_so(
-                series, ct, placement, {one.uid for one in export.of_modality("RTPLAN")} - {plan and plan.uid}
-            )
-            fractions.append(
-                Fraction(series.header, placement, match, series.image_uids, partial(read_series, series), apart)
-            )
-        except InputError as error:
-            left_out[series.header.series_uid] = f"series {series}: {error}"
-    return tuple(fractions), left_out
-
-
-def _why_not_treated_so(cbct: Series, ct: Series, placement: Placement, other_plan_uids: set[str]) -> str:
-    if placement.plan_uid in other_plan_uids:
-        return "Its REG object names another plan"
-    if cbct.header.acquired and ct.header.acquired and cbct.header.acquired.date() < ct.header.acquired.date():
-        return "It is older than the planning CT"
-    return ""
-
-
-def precedes_treatment(scan: Header, ct: Header) -> bool:
-    """A breathing phase or a diagnostic CT. A later CT can stand in for a CBCT."""
-    if scan.kind is Kind.CBCT or is_called_cbct(scan):
-        return False
-    if not (scan.acquired and ct.acquired):
-        return scan.kind is Kind.CT
-    return scan.acquired < ct.acquired + _PLANNING_SESSION and (scan.kind is Kind.CT or scan.study_uid == ct.study_uid)
-
-
-def is_called_cbct(scan: Header) -> bool:
-    return kind_by_names([scan.series_description]) is Kind.CBCT
 
 
 def _choice(what: str, missing: str | None, listed: Iterable[str], option: str) -> InputError:
