@@ -43,6 +43,16 @@ def test_ms_ssim_feels_a_shift_in_density_and_nothing_outside_the_mask():
     assert metrics.ms_ssim(TRUTH + 400, TRUTH, mask) < 0.97
 
 
+def test_the_figures_are_those_of_synthrads_own_code():
+    """The values are from `ImageMetrics.score_patient` in github.com/SynthRAD2025/metrics, at commit 0beef65."""
+    z, y, x = np.indices((20, 110, 101), dtype=np.float32)
+    ct = 600 * np.sin(x / 5) * np.cos(y / 9) + 40 * z - 300 + 3500 * (np.hypot(x - 40, y - 60) < 5)
+    sct, mask = 0.9 * ct + 60 + 150 * np.sin(x * y / 40 + z), np.hypot(x - 45, y - 55) < 40 + z / 2
+    images = sct.astype(np.float32), ct.astype(np.float32), mask
+    ours = metrics.ms_ssim(*images), metrics.psnr_db(*images), metrics.errors_hu(*images)["mae_hu"]
+    assert ours == pytest.approx((0.9768611, 30.351987, 106.60487), rel=1e-5)
+
+
 def test_the_frequency_error_peaks_at_the_errors_frequency():
     flat = np.zeros((2, 100, 100), np.float32)
     curve = metrics.frequency_error(flat + 50 * np.sin(2 * np.pi * 0.21 * np.arange(100)), flat, flat == 0, (1.0, 1.0))
