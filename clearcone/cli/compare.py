@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import clearcone
-from clearcone.cli.display import progress_bar, quiet_libraries, write_and_list
+from clearcone.cli.display import progress_bar, write_and_list
 from clearcone.cli.options import (
     MISSED_TOLERANCE_STATUS,
     CheckOption,
@@ -16,6 +16,7 @@ from clearcone.cli.options import (
     ScanOptions,
     SettingOptions,
     SiteOption,
+    read_labels,
 )
 from clearcone.config import changes_in
 from clearcone.files import check_is_new
@@ -37,8 +38,7 @@ def compare(
     """Report how right the synthetic CT is, against the planning CT."""
     check_is_new(out)
     scans, options = (scan.read(), planning.read(ct)), scan.keywords(chosen) | planning.keywords()
-    with quiet_libraries():
-        structures = clearcone.read_labels(labels) if labels else None
+    structures = read_labels(labels)
     with progress_bar("Comparing") as progress:
         comparison = clearcone.compare(
             *scans,

@@ -5,8 +5,7 @@ import typer
 
 import clearcone
 from clearcone.cli.display import progress_bar
-from clearcone.cli.options import DeviceOption, SiteOption, read
-from clearcone.errors import Code, InputError
+from clearcone.cli.options import DeviceOption, SiteOption, check_is_no_input, read
 
 
 def dose(
@@ -27,8 +26,7 @@ def dose(
     from clearcone.operations.dose import check_dose_output
 
     check_dose_output(output)
-    if output.exists() and any(path.exists() and output.samefile(path) for path in (scan, plan)):
-        raise InputError("The output would overwrite the input. Name another.", Code.OUTPUT_EXISTS)
+    check_is_no_input(output, scan, plan)
     source = read(scan, series)
     with progress_bar("Calculating") as progress:
         calculated = clearcone.dose(

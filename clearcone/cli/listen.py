@@ -5,10 +5,7 @@ import typer
 
 import clearcone
 from clearcone.cli.options import (
-    CtHuOffsetOption,
-    DeviceOption,
-    HuOffsetOption,
-    ModelOption,
+    CourseOptions,
     SettingOptions,
     SiteOption,
 )
@@ -16,15 +13,11 @@ from clearcone.cli.options import (
 
 def listen(
     store: Annotated[Path, typer.Argument(help="A new folder for all that the node keeps, or its earlier one.")],
+    scans: CourseOptions,
     chosen: SettingOptions,
     site: SiteOption = None,
     host: Annotated[str, typer.Option(help="Any other address needs callers in the site file.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535)] = 11112,
-    model: ModelOption = None,
-    hu_offset: HuOffsetOption = None,
-    ct_hu_offset: CtHuOffsetOption = None,
-    device: DeviceOption = "auto",
 ) -> None:
     """Run a DICOM node that reviews each fraction as it arrives."""
-    options = {"model": model, "device": device, "hu_offset": hu_offset, "ct_hu_offset": ct_hu_offset}
-    clearcone.listen(store, host=host, port=port, site=site, **chosen.keywords() | options)
+    clearcone.listen(store, host=host, port=port, site=site, **scans.keywords(chosen))

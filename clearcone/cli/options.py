@@ -1,9 +1,6 @@
 """Options that several commands share, in groups that a command takes as one parameter."""
 
-import inspect
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -11,6 +8,7 @@ import typer
 
 import clearcone
 from clearcone.cli.display import quiet_libraries
+from clearcone.errors import Code, InputError
 from clearcone.operations.warm_up import expect_registration
 from clearcone.records.header import Kind
 from clearcone.settings import describe_settings
@@ -61,6 +59,16 @@ CheckOption = Annotated[
 def read(path: Path, series: str | None = None, role: Kind | None = None) -> "clearcone.Scan":
     with quiet_libraries():
         return clearcone.read_scan(path, series, role=role)
+
+
+def read_labels(path: Path | None) -> Any:
+    with quiet_libraries():
+        return clearcone.read_labels(path) if path else None
+
+
+def check_is_no_input(output: Path, *inputs: Path | None) -> None:
+    if output.exists() and any(path and path.exists() and output.samefile(path) for path in inputs):
+        raise InputError("The output would overwrite the input. Name another.", Code.OUTPUT_EXISTS)
 
 
 def attributes_in(tags: list[str] | None) -> dict[str, str]:
@@ -126,27 +134,14 @@ class PlanningOptions:
         }
 
 
-_GROUPS = (ScanOptions, SettingOptions, PlanningOptions)
+@dataclass(frozen=True)
+class CourseOptions:
+    """What translates the CBCTs of a course, and how its scans are stored."""
 
+    model: ModelOption = None
+    hu_offset: HuOffsetOption = None
+    ct_hu_offset: CtHuOffsetOption = None
+    device: DeviceOption = "auto"
 
-def ungrouped(command: Callable[..., None]) -> Callable[..., None]:
-    """The command as typer must see it: with each group's fields in place of the group."""
-    declared = inspect.signature(command).parameters
-    members = {
-        name: inspect.signature(one.annotation).parameters
-        for name, one in declared.items()
-        if one.annotation in _GROUPS
-    }
-
-    @wraps(command)
-    def regroup(**given: Any) -> None:
-        groups = {
-            name: declared[name].annotation(**{field: given.pop(field) for field in fields})
-            for name, fields in members.items()
-        }
-        command(**given, **groups)
-
-    flat = [field for name, one in declared.items() for field in members.get(name, {name: one}).values()]
-    regroup.__signature__ = inspect.Signature([one.replace(kind=one.KEYWORD_ONLY) for one in flat])  # type: ignore[attr-defined]
-    regroup.__annotations__ = {one.name: one.annotation for one in flat}
-    return regroup
+    def keywords(self, chosen: SettingOptions) -> Any:
+        return chosen.keywords() | vars(self)

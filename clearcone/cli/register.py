@@ -3,13 +3,14 @@ from pathlib import Path
 import typer
 
 import clearcone
-from clearcone.cli.display import progress_bar, quiet_libraries, write_and_list
+from clearcone.cli.display import progress_bar, write_and_list
 from clearcone.cli.options import (
     CtArgument,
     LabelsOption,
     OutOption,
     PlanningOptions,
     ScanOptions,
+    read_labels,
 )
 from clearcone.files import check_is_new
 
@@ -24,8 +25,7 @@ def register(
     """Register the planning CT to the synthetic CT."""
     check_is_new(out)
     scans, options = (scan.read(), planning.read(ct)), scan.keywords() | planning.keywords()
-    with quiet_libraries():
-        structures = clearcone.read_labels(labels) if labels else None
+    structures = read_labels(labels)
     with progress_bar("Registering") as progress:
         alignment = clearcone.register(*scans, labels=structures, progress=progress, **options)
     typer.echo(alignment.patient_match.sentence)

@@ -7,11 +7,8 @@ import clearcone
 from clearcone.cli.display import list_left_out, progress_bar
 from clearcone.cli.options import (
     MISSED_TOLERANCE_STATUS,
-    CtHuOffsetOption,
+    CourseOptions,
     CtSeriesOption,
-    DeviceOption,
-    HuOffsetOption,
-    ModelOption,
     SamePatientOption,
     SettingOptions,
     SiteOption,
@@ -21,6 +18,7 @@ from clearcone.operations.warm_up import expect_registration
 
 def review(
     folder: Annotated[Path, typer.Argument(help="A planning system's DICOM export, with the CBCTs.")],
+    scans: CourseOptions,
     chosen: SettingOptions,
     out: Annotated[Path, typer.Option(help="A new folder, or an earlier review's to add fractions to.")] = Path(
         "review"
@@ -35,23 +33,14 @@ def review(
     check: Annotated[
         bool, typer.Option("--check", help=f"Exit with status {MISSED_TOLERANCE_STATUS} unless all is within.")
     ] = False,
-    model: ModelOption = None,
-    hu_offset: HuOffsetOption = None,
     ct_series: CtSeriesOption = None,
-    ct_hu_offset: CtHuOffsetOption = None,
     same_patient: SamePatientOption = False,
-    device: DeviceOption = "auto",
 ) -> None:
     """Tell, for each fraction, whether the plan still fits the patient."""
     clinic = clearcone.Site.of(site)
     course = clearcone.read_course(folder, plan, patient=patient, ct_series=ct_series, same_patient=same_patient)
     expect_registration("deformable")
-    options = chosen.keywords() | {
-        "model": model,
-        "device": device,
-        "hu_offset": hu_offset,
-        "ct_hu_offset": ct_hu_offset,
-    }
+    options = scans.keywords(chosen)
     with progress_bar("Reviewing") as progress:
         result = clearcone.review(
             course,
@@ -70,10 +59,10 @@ def review(
 def show(result: "clearcone.Review") -> None:
     for number, fraction in enumerate(result.fractions, 1):
         when = f"{fraction.acquired:%Y-%m-%d %H:%M}" if fraction.acquired else "undated"
-        figures = [f"depth {fraction.depth_change_mm:+.1f} mm"]
+        figures = [f"depth {fraction.depth_change_mm:+z.1f} mm"]
         if fraction.target_dose_change_percent is not None and fraction.gamma_percent is not None:
             figures += [
-                f"high dose {fraction.target_dose_change_percent:+.1f}%",
+                f"high dose {fraction.target_dose_change_percent:+z.1f}%",
                 f"gamma {fraction.gamma_percent:.1f}%",
             ]
         typer.echo(f"Fraction {number}, {when}: {fraction.verdict} ({', '.join(figures)})")

@@ -13,8 +13,8 @@ from clearcone.cli.options import (
     SiteOption,
     TagsOption,
     attributes_in,
+    check_is_no_input,
 )
-from clearcone.errors import Code, InputError
 
 
 def translate(
@@ -29,9 +29,7 @@ def translate(
     """Turn a CBCT into a synthetic CT."""
     from clearcone.formats.writing import check_output
 
-    inputs = [path for path in (scan.cbct, chosen.style_from, anchor) if path and path.exists()]
-    if output.exists() and any(map(output.samefile, inputs)):
-        raise InputError("The output would overwrite the input. Name another.", Code.OUTPUT_EXISTS)
+    check_is_no_input(output, scan.cbct, chosen.style_from, anchor)
     check_output(output)
     # Only then is torch loaded, which a bad file need not wait for.
     cbct, options, clinic = scan.read(), scan.keywords(chosen), clearcone.Site.of(site)

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from clearcone.course.anatomy import Anatomy
 from clearcone.course.results import BeamChange
-from clearcone.dosimetry.depth import Sector, path_mm, sectors
+from clearcone.dosimetry.depth import path_mm
+from clearcone.dosimetry.sectors import Sector, sectors
 from clearcone.records.plan import Bank, Beam, Plan
 
 Points = NDArray[np.float64]

@@ -11,7 +11,7 @@ from typing import Any
 import SimpleITK as sitk
 from pydantic import ValidationError
 
-from clearcone.config import read_json, write_json
+from clearcone.config import read_stored_json, write_json
 from clearcone.course.results import FractionResult
 from clearcone.errors import Code, InputError
 from clearcone.files import atomic, check_is_new
@@ -35,7 +35,7 @@ class Store:
         clear_abandoned(folder)
         if not (folder / REVIEW_NAME).exists():
             check_is_new(folder)
-        elif self._read(folder / REVIEW_NAME).get("course") != self._course:
+        elif read_stored_json(folder / REVIEW_NAME, FORMAT_VERSION).get("course") != self._course:
             lacks = "" if course.plan else ", and this export has no plan"
             cause = f"{folder} holds the review of another plan or planning CT{lacks}. Name a new folder."
             raise InputError(cause, Code.OUTPUT_EXISTS)
@@ -92,25 +92,19 @@ class Store:
         )
 
     def _outdated(self, name: str) -> str:
-        verdict = self._read(self.folder / name / FRACTION_NAME).get("result", {}).get("verdict")
+        verdict = read_stored_json(self.folder / name / FRACTION_NAME, FORMAT_VERSION).get("result", {}).get("verdict")
         return (
             f"the fraction in {name}, which was {verdict} under other files or settings. Export it again to renew it."
         )
 
     def _stored(self, folder: Path, inputs: str | None) -> FractionResult | None:
         if (folder / FRACTION_NAME).exists():
-            stored = self._read(folder / FRACTION_NAME)
+            stored = read_stored_json(folder / FRACTION_NAME, FORMAT_VERSION)
             if stored.get("basis") == self._basis and inputs in (None, stored.get("inputs")):
                 with suppress(ValidationError):
                     result = FractionResult.model_validate(stored.get("result"))
                     return result if result.folder == folder.name else None
         return None
-
-    @staticmethod
-    def _read(path: Path) -> dict[str, Any]:
-        if (version := (stored := read_json(path)).get("format")) != FORMAT_VERSION:
-            raise InputError(f"{path} has format {version!r}. This release reads format {FORMAT_VERSION} only.")
-        return stored
 
 
 def _digest(*parts: object) -> str:

@@ -40,7 +40,7 @@ def dose_checks(opinion: Opinion, limits: ReviewCriteria, targets: list[str]) ->
         )
     if opinion.goals:
         lost = [
-            f"{one.goal} is {one.today:.1f} {one.unit}"
+            f"{one.goal} is {one.today:.1f}{_spaced(one.unit)}"
             for one in opinion.goals
             if one.planned_met and not one.today_met
         ]
@@ -121,7 +121,7 @@ def _alignment_doubts(set_up: SetUp, limits: ReviewCriteria) -> list[str]:
 
 
 def _signed(name: str, value: float, unit: str, limit: float, where: str = "") -> Measure:
-    return Measure(name, abs(value), unit, at_most=limit, worst_case=f"{value:+.1f}{_spaced(unit)}{where}")
+    return Measure(name, abs(value), unit, at_most=limit, worst_case=f"{value:+z.1f}{_spaced(unit)}{where}")
 
 
 def _missed(checks: list[Measure]) -> list[str]:
@@ -134,4 +134,4 @@ def _missed(checks: list[Measure]) -> list[str]:
 
 
 def _spaced(unit: str) -> str:
-    return " mm" if unit == "mm" else unit
+    return unit if unit in ("", "%") else f" {unit}"

@@ -9,6 +9,7 @@ from clearcone.records.plan import Bank, Beam, Block, Floats
 
 _PIXELS_AT_ONCE = 2**19
 _BLOCK_SAMPLES = 3
+_REACH_RANGE_MM = (200.0, 300.0)
 
 
 def transmitted(
@@ -87,6 +88,6 @@ def centres(edges: Tensor) -> Tensor:
 
 
 def reach_mm(beam: Beam) -> float:
-    """How far from the axis any jaw or leaf gets."""
+    """How far from the axis its fluence is worked out: as far as its jaws and leaves get, within limits."""
     ends = [one for bank in beam.banks for one in (bank.positions_mm, bank.boundaries_mm) if one is not None]
-    return max((float(np.abs(one).max()) for one in ends), default=0.0)
+    return float(np.clip(max((np.abs(one).max() for one in ends), default=0), *_REACH_RANGE_MM))

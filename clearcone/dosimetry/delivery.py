@@ -48,6 +48,12 @@ def at(values: Floats, places: Floats) -> Floats:
     )
 
 
+def mean_angles_degrees(beam: Beam, moments: Moments) -> Floats:
+    """By meterset, for moments whose angles differ little but for whole turns."""
+    degrees = at(beam.angles_degrees, moments.middles)
+    return degrees[0] + np.average((degrees - degrees[0] + 180) % 360 - 180, 0, moments.shares)
+
+
 def crossings(degrees: Floats, step_degrees: float) -> Floats:
     """The places where an angle passes a multiple of the step."""
     places = [np.empty(0)]

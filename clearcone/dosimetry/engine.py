@@ -15,7 +15,7 @@ from clearcone.dosimetry.direct import DirectBundle
 from clearcone.dosimetry.lattice import Lattice, voxels_of
 from clearcone.dosimetry.rays import Rays
 from clearcone.dosimetry.scatter import ScatterBundle
-from clearcone.dosimetry.views import STEP_DEGREES, View, views_of
+from clearcone.dosimetry.views import View, views_of
 from clearcone.errors import InputError
 from clearcone.formats.beam_data import BeamEntry
 from clearcone.progress import Progress, part_of, silent
@@ -31,13 +31,7 @@ class DoseEngine:
     """All that does not depend on the anatomy is done once, here. A call keeps nothing."""
 
     def __init__(
-        self,
-        plan: Plan,
-        grid: sitk.Image,
-        beam_data: Sequence[BeamEntry] = (),
-        device: torch.device | str = "auto",
-        *,
-        step_degrees: float = STEP_DEGREES,
+        self, plan: Plan, grid: sitk.Image, beam_data: Sequence[BeamEntry] = (), device: torch.device | str = "auto"
     ) -> None:
         if plan.unmodelled:
             raise InputError(plan.unmodelled)
@@ -45,7 +39,7 @@ class DoseEngine:
         self._fine = Lattice.for_dose_on(grid)
         self._coarse = self._fine.scaled(np.rint(_SCATTER_MM / self._fine.voxel_mm))
         self._bundles: dict[tuple[frozenset[int], type[Bundle]], list[Bundle]] = {}
-        views = views_of(plan, beam_data, step_degrees)
+        views = views_of(plan, beam_data)
         with lanes(1) as pool:  # most of this work holds Python's lock
             for view, bundles in zip(views, pool.map(self._bundles_of, views, repeat(len(views))), strict=True):
                 for bundle in bundles:

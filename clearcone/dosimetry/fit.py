@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import SimpleITK as sitk
 
-from clearcone.dosimetry.depth import path_mm, sectors
+from clearcone.dosimetry.depth import path_mm
 from clearcone.dosimetry.medium import DoseMedium
+from clearcone.dosimetry.sectors import sectors
 from clearcone.errors import InputError
 from clearcone.formats.beam_data import BeamEntry, stated_for
 from clearcone.records.geometry import AxialView

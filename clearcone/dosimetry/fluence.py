@@ -12,7 +12,7 @@ from clearcone.dosimetry.delivery import Moments
 from clearcone.dosimetry.spread import gaussians
 from clearcone.records.plan import Beam
 
-_COARSE_MM, _FINE_MM, _LEAST_REACH_MM, _MOST_REACH_MM = 5.0, 1.0, 200.0, 300.0
+_COARSE_MM, _FINE_MM = 5.0, 1.0
 _OPEN_SHARE = 0.01  # of the highest fluence, above what leaks
 
 
@@ -50,7 +50,7 @@ class Exposure:
             radius_mm = torch.hypot(centres(edges_mm[0]), centres(edges_mm[1])[:, None])
             return passed * model.off_axis(radius_mm) * (monitor_units * model.gy_per_mu)
 
-        count = math.ceil(min(max(reach_mm(beam), _LEAST_REACH_MM), _MOST_REACH_MM) / _COARSE_MM)
+        count = math.ceil(reach_mm(beam) / _COARSE_MM)
         side_mm = torch.arange(-count, count + 1) * _COARSE_MM
         coarse_mm, passed = (side_mm, side_mm), through((side_mm, side_mm))
         above_leak = passed - min(model.leaf_transmission * moments.shares.sum(), passed.max().item() / 2)

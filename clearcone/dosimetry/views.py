@@ -7,13 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from clearcone.dosimetry.beam_model import BeamModel
-from clearcone.dosimetry.delivery import Moments, at, crossings
+from clearcone.dosimetry.delivery import Moments, at, crossings, mean_angles_degrees
 from clearcone.dosimetry.fluence import Exposure
 from clearcone.dosimetry.frames import collimator_axes
 from clearcone.formats.beam_data import BeamEntry
 from clearcone.records.plan import Beam, Floats, Plan
 
-STEP_DEGREES = 4.0
+_STEP_DEGREES = 4.0
 _SAME_DEGREES = 0.01
 
 
@@ -49,26 +49,23 @@ class View:
             )
 
 
-def views_of(plan: Plan, beam_data: Sequence[BeamEntry], step_degrees: float = STEP_DEGREES) -> list[View]:
+def views_of(plan: Plan, beam_data: Sequence[BeamEntry]) -> list[View]:
     views: dict[object, View] = {}
     models: dict[BeamModel, BeamModel] = {}  # equal ones are calibrated once
     for beam in plan.beams:
         model, boluses = BeamModel.of(beam, beam_data), frozenset(beam.bolus_roi_numbers)
         model, position, angles = models.setdefault(model, model), plan.position_for(beam), beam.angles_degrees
-        moments = Moments.of(beam, np.concatenate([crossings(one, step_degrees) for one in angles.T]))
+        moments = Moments.of(beam, np.concatenate([crossings(one, _STEP_DEGREES) for one in angles.T]))
         degrees = at(angles, moments.middles)
         # An angle counts as it is wherever it rests, and by its step wherever it turns.
         is_turning = at(angles, moments.starts) != at(angles, moments.ends)
-        stepped = np.where(is_turning, (degrees // step_degrees + 0.5) * step_degrees, degrees)
+        stepped = np.where(is_turning, (degrees // _STEP_DEGREES + 0.5) * _STEP_DEGREES, degrees)
         members = defaultdict(list)
         for index, key in enumerate(np.rint(stepped % 360 / _SAME_DEGREES).astype(int).tolist()):
             members[tuple(key)].append(index)
         for (gantry, _, *table), indices in members.items():
-            offsets = (degrees[indices] - degrees[indices[0]] + 180) % 360 - 180
-            mean = degrees[indices[0]] + np.average(offsets, 0, moments.shares[indices])
-            part = _Part(
-                beam, moments[indices], beam.meterset * plan.fractions_of(beam), collimator_axes(mean, position)
-            )
+            axes = collimator_axes(mean_angles_degrees(beam, moments[indices]), position)
+            part = _Part(beam, moments[indices], beam.meterset * plan.fractions_of(beam), axes)
             place = (model, boluses, position, *beam.isocentre_mm.round(2), gantry, *table)
             if part.monitor_units:
                 views.setdefault(place, View(model, boluses, beam.isocentre_mm, [])).parts.append(part)

@@ -4,7 +4,7 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, NonNegativeFloat, model_validator
 
 from clearcone.config import Checked, parsed
 from clearcone.errors import Code, InputError
@@ -17,7 +17,6 @@ from clearcone.records.registration import MOST_UNCERTAINTY_MM
 
 FORMAT_VERSION = 1
 
-_Limit = Annotated[float, Field(ge=0)]
 _MOST_KILOVOLTS = 25_000  # a treatment beam's. More is volts
 _KEYWORDS = {
     "manufacturer": "Manufacturer",
@@ -30,14 +29,14 @@ _KEYWORDS = {
 
 
 class Tolerances(Checked):
-    mae_hu: _Limit = 90.0
-    soft_tissue_hu: _Limit = 50.0
-    mean_thickness_mm: _Limit = 3.0
-    thickness_p95_mm: _Limit = 8.0
-    skin_change_mm: _Limit = 5.0
-    depth_change_mm: _Limit = 3.0
-    deformation_mm: _Limit = 10.0
-    registration_mm: _Limit = MOST_UNCERTAINTY_MM
+    mae_hu: NonNegativeFloat = 90.0
+    soft_tissue_hu: NonNegativeFloat = 50.0
+    mean_thickness_mm: NonNegativeFloat = 3.0
+    thickness_p95_mm: NonNegativeFloat = 8.0
+    skin_change_mm: NonNegativeFloat = 5.0
+    depth_change_mm: NonNegativeFloat = 3.0
+    deformation_mm: NonNegativeFloat = 10.0
+    registration_mm: NonNegativeFloat = MOST_UNCERTAINTY_MM
 
 
 class Equipment(Checked, coerce_numbers_to_str=True):

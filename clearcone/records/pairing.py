@@ -6,8 +6,6 @@ from clearcone.errors import Code, InputError
 from clearcone.records.header import Header, Kind
 from clearcone.records.registration import Registration
 
-_SAME_PATIENT_ADVICE = "If they are one patient's, as anonymised scans can be, give --same-patient."
-
 
 class PatientMatch(StrEnum):
     SAME_ID = "same_id"
@@ -32,37 +30,43 @@ def check_pair(cbct: Header, ct: Header, *, same_patient: bool = False) -> Patie
     return match_patient("CBCT", cbct, ct, same_patient=same_patient)
 
 
-def match_patient(what: str, other: Header, ct: Header, *, same_patient: bool = False) -> PatientMatch:
-    if not (difference := _difference(other, ct)):
-        return PatientMatch.SAME_ID if other.patient_id and ct.patient_id else PatientMatch.UNCHECKED
+def match_patient(
+    what: str, other: Header, scan: Header, *, same_patient: bool = False, role: str = "planning CT"
+) -> PatientMatch:
+    """`what` and `role` are what a refusal calls the two."""
+    if not (difference := _difference(other, scan)):
+        return PatientMatch.SAME_ID if other.patient_id and scan.patient_id else PatientMatch.UNCHECKED
     if same_patient:
         return PatientMatch.STATED_BY_USER
     raise InputError(
-        f"The {what} and the planning CT are of different patients: the {difference} differ.",
+        f"The {what} and the {role} are of different patients: the {difference} differ.",
         Code.DIFFERENT_PATIENTS,
-        _SAME_PATIENT_ADVICE,
+        "If they are one patient's, as anonymised scans can be, give --same-patient.",
     )
 
 
+def check_belongs_to(
+    what: str,
+    part: Header,
+    scan: Header,
+    *,
+    same_patient: bool = False,
+    role: str = "planning CT",
+    advice: str = "Is it another scan's?",
+) -> None:
+    """For a plan, its dose or its structures, whose coordinates must be the scan's."""
+    match_patient(what, part, scan, same_patient=same_patient, role=role)
+    if len({part.frame_of_reference_uid, scan.frame_of_reference_uid} - {""}) > 1:
+        raise InputError(f"The {what} lies in another frame of reference than the {role}. {advice}")
+
+
 def check_plan_fits(scan: Header, plan: Header, *, same_patient: bool = False) -> list[str]:
-    """Refuses a scan of another patient or in another frame of reference. Returns what could not be checked."""
-    if (difference := _difference(scan, plan)) and not same_patient:
-        cause = f"The scan and the plan are of different patients: the {difference} differ."
-        raise InputError(cause, Code.DIFFERENT_PATIENTS, _SAME_PATIENT_ADVICE)
-    frames = {scan.frame_of_reference_uid, plan.frame_of_reference_uid}
-    if len(frames - {""}) > 1:
-        cause = "The scan lies in another frame of reference than the plan, so the beams' place in it is not known."
-        raise InputError(cause, advice="Use `clearcone review`, which places each scan as it was treated.")
-    if scan.modality and "" in frames:
+    """For a dose on any scan. Returns what could not be checked."""
+    advice = "A review places each scan as it was treated: see `clearcone review`."
+    check_belongs_to("plan", plan, scan, same_patient=same_patient, role="scan", advice=advice)
+    if scan.modality and not (scan.frame_of_reference_uid and plan.frame_of_reference_uid):
         return ["The scan or the plan states no frame of reference, so they were taken to share one."]
     return []
-
-
-def check_belongs_to(what: str, part: Header, ct: Header, *, same_patient: bool = False) -> None:
-    """For a plan, its dose or its structures, whose coordinates must be the planning CT's."""
-    match_patient(what, part, ct, same_patient=same_patient)
-    if len({part.frame_of_reference_uid, ct.frame_of_reference_uid} - {""}) > 1:
-        raise InputError(f"The {what} lies in another frame of reference than the planning CT. Is it another scan's?")
 
 
 def by_role(cbct: Header, ct: Header) -> dict[str, Header]:

@@ -3,7 +3,8 @@ import pytest
 import SimpleITK as sitk
 from plans import beam, jaws, phantom, plan_of
 
-from clearcone.dosimetry.depth import path_mm, sectors
+from clearcone.dosimetry.depth import path_mm
+from clearcone.dosimetry.sectors import sectors
 from clearcone.formats.dicom.plan import read_plan
 
 

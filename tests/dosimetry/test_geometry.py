@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from plans import at, beam, dose_of, jaws, leaves, phantom, plan_of
 
-from clearcone.dosimetry.depth import sectors
+from clearcone.dosimetry.sectors import sectors
 
 L, P, S = np.eye(3)
 R, A, F = -L, -P, -S  # F is towards the feet
