@@ -19,7 +19,7 @@ benchmark: $(READY)
 	$(BIN)/python -m benchmarks $(ARGS)
 
 check-install:
-	PYTHON=$(PYTHON) .ci/check-install
+	PYTHON=$(PYTHON) .ci/check-install $(ARGS)
 
 # torch goes first and with its dependencies, which differ between its CPU and CUDA builds.
 $(READY): requirements.lock setup.cfg
