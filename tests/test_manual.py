@@ -19,6 +19,7 @@ from clearcone.cli.main import app
 
 ROOT = Path(__file__).parents[1]
 MANUAL = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+DENSITY_TABLE = "HU,density\n-1000,0\n0,1\n1500,1.9\n"
 SHORT_TRAINING = "--steps 1 --set data.first_pairs=1 --set schedule.validation_slices=1 --set schedule.batch=2"
 SHORTCUTS = {
     "train": SHORT_TRAINING,
@@ -34,9 +35,14 @@ def name_of(page):
     return str(page.relative_to(ROOT))
 
 
-def commands_in(page):
-    lines = re.findall(r"^    clearcone (.+)", page.read_text(encoding="utf-8"), re.MULTILINE)
+def commands_in(page, indent="    "):
+    """Those that are indented get run. Those in fenced blocks need more than the tests have, or take too long."""
+    lines = re.findall(f"^{indent}clearcone (.+)", page.read_text(encoding="utf-8"), re.MULTILINE)
     return [shlex.split(line, comments=True) for line in lines]
+
+
+def toml_in(page):
+    return re.findall(r"```toml\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
 
 
 @pytest.fixture(scope="module")
@@ -59,9 +65,9 @@ def examples(tmp_path_factory, cbct, ct):
         write_dicom(image, folder / name, PatientPosition="HFS")
     export = courses.planned(folder / "course")
     export.add_fraction(courses.cbct()[:, :, 7:17], courses.shift(0, 0, 0))
-    (folder / "scanner.csv").write_text("HU,density\n-1000,0\n0,1\n1500,1.9\n")
-    [site] = re.findall(r"```toml\n(.*?)```", (ROOT / "docs/site.md").read_text(encoding="utf-8"), re.DOTALL)
-    (folder / "site.toml").write_text(site)
+    (folder / "scanner.csv").write_text(DENSITY_TABLE)
+    (folder / "site.toml").write_text(toml_in(ROOT / "docs/site.md")[0])
+    (folder / "course/site.toml").write_text(toml_in(ROOT / "docs/walkthrough.md")[0])
     return folder
 
 
@@ -73,13 +79,35 @@ def among_examples(examples, tmp_path, monkeypatch):
     return tmp_path
 
 
-@pytest.mark.parametrize("page", [*MANUAL, *ROOT.glob("models/*/docs/*.md")], ids=name_of)
+@pytest.mark.parametrize("page", [*MANUAL, ROOT / "CHANGELOG.md", *ROOT.glob("models/*/docs/*.md")], ids=name_of)
 def test_links_lead_somewhere(page):
     for path, heading in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
         target = page.parent / path if path else page
         assert target.exists()
         if heading:
-            assert re.search(f"^#+ {heading.replace('-', ' ')}$", target.read_text(encoding="utf-8"), re.I | re.M)
+            titles = re.findall(r"^#+ (.+)", target.read_text(encoding="utf-8"), re.MULTILINE)
+            assert heading in [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles]
+
+
+def test_the_readme_leads_to_every_page():
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    assert [name_of(page) for page in MANUAL[1:] if f"]({name_of(page)})" not in readme] == []
+
+
+@pytest.mark.parametrize("page", [page for page in MANUAL if toml_in(page)], ids=name_of)
+def test_the_site_files_can_be_read(page, tmp_path):
+    (tmp_path / "scanner.csv").write_text(DENSITY_TABLE)
+    for text in toml_in(page):
+        (tmp_path / "site.toml").write_text(text)
+        clearcone.read_site(tmp_path / "site.toml")
+
+
+@pytest.mark.parametrize("page", [page for page in MANUAL if commands_in(page, indent="")], ids=name_of)
+def test_the_commands_that_are_not_run_have_their_options(page):
+    group = typer.main.get_command(app)
+    for name, *words in commands_in(page, indent=""):
+        options = {option for one in group.commands[name].params for option in (*one.opts, *one.secondary_opts)}
+        assert {word for word in words if word.startswith("--")} <= options
 
 
 def test_the_functions_that_the_method_names_exist():
