@@ -17,7 +17,7 @@ from clearcone.progress import silent
 from clearcone.quality.commissioning.cases import find_cases
 from clearcone.records.masks import Mask
 from clearcone.settings import Settings
-from clearcone.synthesis.expected_error import expected_error_hu, signs_of_error
+from clearcone.synthesis.expected_error import NEAR_MM, expected_error_hu, signs_of_error
 from clearcone.synthesis.model import load_model
 from clearcone.synthesis.stack import Hu, Stack
 from clearcone.synthesis.translated_cbct import TranslatedCbct
@@ -38,9 +38,8 @@ def report(name: str, cbct: Stack, ct_hu: Hu, mask: Mask, *, fit: bool = False) 
     chosen = np.flatnonzero(mask & sct.body)[::EVERY_NTH_VOXEL]
     true = cbct.smoothed(np.abs(sct.hu - ct_hu), ERROR_BLUR_MM).ravel()[chosen]
     if fit:
-        signs = np.stack(
-            [np.ones_like(true), *(sign.ravel()[chosen] for sign in signs_of_error(cbct, corrected.hu, sct.hu))], 1
-        )
+        near = [cbct.smoothed(sign, NEAR_MM) for sign in signs_of_error(cbct, cbct.hu, corrected.hu, sct.hu)]
+        signs = np.stack([np.ones_like(true), *(sign.ravel()[chosen] for sign in near)], 1)
         print("Floor and weights:", optimize.nnls(signs, true)[0].round(2))
     expected = expected_error_hu(cbct, corrected, sct).ravel()[chosen]
     correlation = stats.spearmanr(expected, true).statistic

@@ -10,13 +10,14 @@ import torch
 from torch import Tensor, nn
 
 from clearcone.compute.allocator import reuse_freed_memory
+from clearcone.compute.lanes import in_lanes
 from clearcone.errors import InputError
 from clearcone.progress import Progress
 
 Network = Callable[..., Tensor]
 Result = TypeVar("Result")
 
-_CPU_BATCH_SLICES, _CUDA_BATCH_SLICES = 4, 32
+_CPU_BATCH_SLICES, _CUDA_BATCH_SLICES = 2, 32
 _KEPT_GRAPHS = 16
 
 
@@ -25,6 +26,7 @@ class Runtime:
     device: torch.device
     dtype: torch.dtype
     batch_slices: int
+    is_interruptible: bool = False
 
     @classmethod
     def choose(cls, name: str = "auto") -> "Runtime":
@@ -40,8 +42,8 @@ class Runtime:
         return cls(torch.device(gpus[0] if name == "cuda" else name), torch.float16, _CUDA_BATCH_SLICES)
 
     def interruptible(self) -> "Runtime":
-        """With batches so short that a slider need not wait for one."""
-        return replace(self, batch_slices=1) if self.device.type == "cpu" else self
+        """With one batch at a time, so short that a slider need not wait for it."""
+        return replace(self, batch_slices=1, is_interruptible=True) if self.device.type == "cpu" else self
 
     def accelerate(self, network: nn.Module) -> Network:
         """Move a network here for inference, and return the fastest way to call it."""
@@ -51,6 +53,8 @@ class Runtime:
     def in_batches(self, work: Callable[[list[int]], Result], items: list[int], progress: Progress) -> list[Result]:
         """Each batch's result. When the GPU's memory runs out, the batches are halved."""
         results, done, size = [], 0, self.batch_slices
+        if self.device.type == "cpu" and not self.is_interruptible:
+            return in_lanes(work, [items[at : at + size] for at in range(0, len(items), size)], self.device, progress)
         while batch := items[done : done + size]:
             progress(done / len(items))
             try:

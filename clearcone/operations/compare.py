@@ -27,6 +27,7 @@ from clearcone.records.registration import Method
 from clearcone.records.scan import Scan
 from clearcone.reports.comparison import comparison_page
 from clearcone.synthesis.findings import Finding, find, registration_findings
+from clearcone.threads import beside
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,11 +97,17 @@ class Comparison(Result):
         }
 
     def _write_files(self, folder: Path) -> None:
-        scored, figures = self._scored, self.figures
+        figures, volumes = self.figures, beside(self._write_volumes, folder)
+        try:
+            write_json(folder / "metrics.json", figures)
+            page = comparison_page(self._scored, self.sct.header, self.sct_verdict, self.change_verdict, figures)
+            (folder / "report.html").write_text(page, "utf-8")
+        finally:
+            volumes.result()
+
+    def _write_volumes(self, folder: Path) -> None:
+        scored = self._scored
         self.alignment._write_files(folder)
-        write_json(folder / "metrics.json", figures)
-        page = comparison_page(scored, self.sct.header, self.sct_verdict, self.change_verdict, figures)
-        (folder / "report.html").write_text(page, "utf-8")
         write_volume(self.sct, folder / "sct.nii.gz")
         arrays: dict[str, NDArray[Any]] = {
             "cbct": scored.scans["cbct"].hu.astype(np.int16),
@@ -136,6 +143,7 @@ def compare(
     pair = paired(cbct, ct, registration, same_patient, options, part_of(progress, 0, 0.6))
     alignment = Alignment.of(pair, structures)
     sct = pair.cbct.sct(pair.settings, part_of(progress, 0.6, 0.7))
+    found = beside(find, pair.cbct, sct)
     position = beam_position(pair.cbct.source.header.patient_position, pair.ct_header.patient_position)
     scored = ScoredScans(
         pair.cbct,
@@ -149,7 +157,7 @@ def compare(
     )
     derivation = pair.cbct.translation.derivation(pair.settings).description
     scan = pair.cbct.as_scan(sct, pair.settings)
-    findings = [*scored.change.findings, *registration_findings(alignment.registration), *find(pair.cbct, sct)]
+    findings = [*scored.change.findings, *registration_findings(alignment.registration), *found.result()]
     return Comparison(
         scan, derivation, scored.verdict(limits), scored.change.verdict(limits), findings, alignment, scored
     )

@@ -23,6 +23,7 @@ from clearcone.records.scan import Derivation, Scan
 from clearcone.registration.resampling import on_square_axial_grid
 from clearcone.synthesis.fill import fill
 from clearcone.synthesis.findings import Finding, coverage_findings, value_findings
+from clearcone.threads import beside
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,10 +85,10 @@ def export(
             cbct = pairs[role].cbct
     cbct, settings = translated(cbct, options, part_of(progress, 0, 0.6))
     stack = cbct.sct(settings, part_of(progress, 0.6, 0.8))
-    findings, description = value_findings(cbct, stack), cbct.translation.derivation(settings).description
+    on_values, description = beside(value_findings, cbct, stack), cbct.translation.derivation(settings).description
+    on_anchor: list[Finding] = []
     if "anchor" in pairs:
-        stack, description, anchor_findings = anchored_sct(pairs["anchor"], silent)
-        findings += anchor_findings
+        stack, description, on_anchor = anchored_sct(pairs["anchor"], silent)
     image, origin, on_coverage = cbct.image(stack.hu), None, coverage_findings(cbct)
     if "fill" in pairs:
         filled = fill(cbct, stack, pairs["fill"].ct)
@@ -99,4 +100,4 @@ def export(
     series = replace(sct, header=restated(sct.header, stated))
     if site.export.square_grid if square_grid is None else square_grid:
         series = replace(series, image=on_square_axial_grid(as_volume(series.image)))
-    return Export(sct, series, origin, list(stated), [*on_coverage, *on_pairs, *findings])
+    return Export(sct, series, origin, list(stated), [*on_coverage, *on_pairs, *on_values.result(), *on_anchor])

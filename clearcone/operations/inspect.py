@@ -17,6 +17,7 @@ from clearcone.records.scan import Scan
 from clearcone.synthesis.expected_error import expected_error_hu
 from clearcone.synthesis.findings import Finding, find
 from clearcone.synthesis.translation import Output
+from clearcone.threads import beside
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,10 +40,10 @@ class Inspection(Result):
 
 def inspect(cbct: Cbct, *, progress: Progress = silent, **options: Unpack[TranslationOptions]) -> Inspection:
     """Say where the synthetic CT may be wrong, without a planning CT."""
-    cbct, settings = translated(cbct, options, part_of(progress, 0, 0.1))
-    sct = cbct.sct(settings, part_of(progress, 0.1, 0.55))
-    corrected = cbct.result(settings, part_of(progress, 0.55, 0.65), Output.CORRECTED)
+    cbct, settings = translated(cbct, options, part_of(progress, 0, 0.2))
+    sct = cbct.sct(settings, part_of(progress, 0.2, 0.8))
+    findings = beside(find, cbct, sct)
+    corrected = cbct.result(settings, part_of(progress, 0.8, 0.9), Output.CORRECTED)
     expected_error = cbct.image(expected_error_hu(cbct.measured, corrected, sct))
-    progress(0.8)
     coverage = cbct.view.to_image(cbct.coverage.seen.astype(np.uint8) + cbct.coverage.well_seen)
-    return Inspection(cbct.as_scan(sct, settings), find(cbct, sct), expected_error, coverage)
+    return Inspection(cbct.as_scan(sct, settings), findings.result(), expected_error, coverage)

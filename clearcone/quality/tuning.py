@@ -6,6 +6,7 @@ from itertools import product
 
 import numpy as np
 
+from clearcone.compute.lanes import in_lanes
 from clearcone.config import updated
 from clearcone.errors import InputError
 from clearcone.progress import Progress, part_of
@@ -86,19 +87,21 @@ def _screened(cbct: TranslatedCbct, ct: RegisteredCt | None, settings: Settings,
     corrected = cbct.translation.slices(numbers, settings, Output.CORRECTED).astype(np.float32)
     region, tissue = region[numbers], plain_tissue(stack, corrected)
     inserts = KeptContrast(stack, cbct.model, _SMALLEST_KINDS, _SLABS)
-    pairs, candidates = list(product(ETAS if "eta" in cbct.model.setting_names else [settings.eta], STEPS)), []
-    for done, (eta, steps) in enumerate(pairs):
-        progress(done / len(pairs))
-        tried = _at(settings, eta, steps)
-        if not (kept := [one for one in inserts.measure(tried) if one.at_least is not None]) or not tissue.any():
-            raise InputError("The CBCT has no soft tissue in which to check that lesions are kept.")
+    structure = _structure(stack, corrected, region)
+    if not inserts.measure(settings) or not tissue.any():
+        raise InputError("The CBCT has no soft tissue in which to check that lesions are kept.")
+
+    def judged(tried: Settings) -> Candidate:
+        kept = [one for one in inserts.measure(tried) if one.at_least is not None]
         hu = cbct.translation.slices(numbers, tried).astype(np.float32)
         mae_hu = mean(np.abs(hu - ct.stack.hu[numbers])[region]) if ct else None
-        structure = structure_kept_percent(stack, hu, corrected, region)
+        percent = _kept_percent(_structure(stack, hu, region), structure)
         lesions = min(measure.value for measure in kept if measure.at_least)  # of the kinds' means
-        allowed = structure >= LEAST_STRUCTURE_PERCENT and all(measure.passed for measure in kept)
-        candidates.append(Candidate(eta, steps, mae_hu, streaks_hu(stack, hu, tissue), structure, lesions, allowed))
-    return candidates
+        allowed = percent >= LEAST_STRUCTURE_PERCENT and all(measure.passed for measure in kept)
+        return Candidate(tried.eta, tried.steps, mae_hu, streaks_hu(stack, hu, tissue), percent, lesions, allowed)
+
+    pairs = product(ETAS if "eta" in cbct.model.setting_names else [settings.eta], STEPS)
+    return in_lanes(judged, [_at(settings, *pair) for pair in pairs], cbct.model.runtime.device, progress)
 
 
 def _spread_slices(region: Mask) -> list[int]:
@@ -119,11 +122,13 @@ def _at(settings: Settings, eta: float, steps: int) -> Settings:
     return updated(settings, {"eta": eta, "steps": steps})
 
 
-def structure_kept_percent(stack: Stack, hu: Hu, corrected: Hu, region: Mask) -> float:
-    """How much of the corrected CBCT's structure at the scale of organs' details is in the result, by regression."""
+def _structure(stack: Stack, hu: Hu, region: Mask) -> Hu:
+    """What an image shows at the scale of organs' details."""
     fine_mm, coarse_mm = _STRUCTURE_MM
-    after, before = (
-        (stack.smoothed(image, fine_mm) - stack.smoothed(image, coarse_mm))[region] for image in (hu, corrected)
-    )
+    return (stack.smoothed(hu, fine_mm) - stack.smoothed(hu, coarse_mm))[region]
+
+
+def _kept_percent(after: Hu, before: Hu) -> float:
+    """By regression."""
     weight = 1 / (np.abs(before) + 20)  # or skin and bone would decide alone
     return 100 * mean(weight * after * before) / mean(weight * before * before)

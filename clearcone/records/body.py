@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from clearcone.records.masks import Mask, bounding_box, box_around, window_px
+from clearcone.records.masks import Mask, bounding_box, box_around, grown, shrunk, window_px
+from clearcone.threads import parallel_map
 from clearcone.units import AIR_HU, TISSUE_FROM_HU
 
 _THINNEST_BODY_MM = 12.0  # a couch's shell or a mask is thinner
@@ -24,33 +25,41 @@ def body_mask(hu: NDArray[Any], pixel_mm: tuple[float, float]) -> Mask:
     body, box = np.zeros(hu.shape, bool), bounding_box(hu.max(0, initial=AIR_HU) > TISSUE_FROM_HU)
     if not hu[:, *box].size:
         return body
-    solids = [ndimage.uniform_filter(section[box].astype(np.float32), 3) > TISSUE_FROM_HU for section in hu]
-    outlines = [_with_cavities(solid, pixel_mm) for solid in solids]
+    solids = parallel_map(_solid, hu[:, *box])
+    outlines = parallel_map(lambda solid: _with_cavities(solid, pixel_mm), solids)
     size = window_px(_THINNEST_BODY_MM / 2, pixel_mm)
-    for section, solid, outline, couch in zip(
-        body, solids, outlines, _couches(solids, outlines, pixel_mm), strict=True
-    ):
+
+    def draw(section: Mask, solid: Mask, outline: Mask, couch: Mask) -> None:
         filled = _with_cavities(solid & ~couch, pixel_mm) if couch.any() else outline
-        section[box] = ndimage.maximum_filter(ndimage.minimum_filter(filled, size, mode="constant"), size)
+        section[box] = grown(shrunk(np.pad(filled, 1), size), size)[1:-1, 1:-1]
+
+    parallel_map(draw, body, solids, outlines, _couches(solids, outlines, pixel_mm))
     _clear_loose_things(body, pixel_mm)
     return body
+
+
+def _solid(hu: NDArray[Any]) -> Mask:
+    """By the mean of each pixel and its eight neighbours."""
+    padded = np.pad(hu.astype(np.float32), 1, mode="edge")
+    down = padded[:-2] + padded[1:-1] + padded[2:]
+    return down[:, :-2] + down[:, 1:-1] + down[:, 2:] > 9 * TISSUE_FROM_HU
 
 
 def _with_cavities(solid: Mask, pixel_mm: tuple[float, float]) -> Mask:
     """Tissue walls a lung in. Only a thin shell closes a couch's hollow, or the gap under a mask or the back."""
     filled, box = np.zeros_like(solid), bounding_box(solid)  # most of a slice is air
-    gaps, count = ndimage.label(np.pad(~solid[box], 1, constant_values=True))
+    walls = np.pad(solid[box], 1)
+    gaps, count = ndimage.label(~walls)
     is_outside = np.arange(count + 1) == gaps[0, 0]
-    shore = (gaps != np.roll(gaps, 1, 0)) | (gaps != np.roll(gaps, -1, 0))
-    shore = (gaps > 0) & (shore | (gaps != np.roll(gaps, 1, 1)) | (gaps != np.roll(gaps, -1, 1)))
+    shore = ~walls & (grown(walls, (3, 1)) | grown(walls, (1, 3)))
     lengths = np.bincount(gaps[shore], minlength=count + 1)
     for _ in range(_MOST_NESTED_SHELLS if count > 1 else 0):
-        near_outside = ndimage.maximum_filter(is_outside[gaps], window_px(_SHELL_MM, pixel_mm))
+        near_outside = grown(is_outside.take(gaps), window_px(_SHELL_MM, pixel_mm))
         opened = np.bincount(gaps[shore & near_outside], minlength=count + 1) > _MOST_SHELL_SHARE * lengths
         if (opened == is_outside).all():
             break
         is_outside = opened
-    filled[box] = ~is_outside[gaps[1:-1, 1:-1]]
+    filled[box] = ~is_outside.take(gaps[1:-1, 1:-1])
     return filled
 
 
@@ -116,7 +125,7 @@ def _coarse_depth_mm(mask: Mask, pixel_mm: tuple[float, float]) -> NDArray[np.fl
 
 def _couches(solids: list[Mask], outlines: list[Mask], pixel_mm: tuple[float, float]) -> list[Mask]:
     """A slice that hides the couch's top, or has little of the patient, takes that of the nearest that shows it."""
-    depths_mm = [_coarse_depth_mm(outline, pixel_mm) for outline in outlines]
+    depths_mm = parallel_map(lambda outline: _coarse_depth_mm(outline, pixel_mm), outlines)
     couches = [_couch(*one, pixel_mm) for one in zip(solids, outlines, depths_mm, strict=True)]
     radii_mm = np.max(depths_mm, axis=(1, 2))
     shown = np.flatnonzero(np.any(couches, axis=(1, 2)) & (radii_mm > radii_mm.max() / 2))
@@ -142,4 +151,4 @@ def _clear_loose_things(body: Mask, pixel_mm: tuple[float, float]) -> None:
         volumes = np.bincount(pieces[part])
         is_joined = (volumes > _LEAST_LOOSE_SHARE * volumes.max()) | np.isin(range(count + 1), pieces[[0, -1]])
         is_thick = radii_mm >= min(_THINNEST_LIMB_MM + _DEPTH_PIXEL_MM, radii_mm.max()) / 2
-        part &= (is_joined & is_thick)[pieces]
+        part &= (is_joined & is_thick).take(pieces)

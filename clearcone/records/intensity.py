@@ -77,9 +77,11 @@ def interpret(
 
 def to_hu(view: AxialView, scale: Scale) -> NDArray[np.float32]:
     """A whole CT or CBCT, with padding and blank slices as air."""
-    attenuation = scale.to_attenuation(view.voxels.astype(np.float32, order="C"))
-    attenuation[view.is_blank] = 0
-    return attenuation * HU_PER_ATTENUATION + AIR_HU
+    hu = np.empty(view.voxels.shape, np.float32)
+    for section, stored in zip(hu, view.voxels, strict=True):  # a slice stays in the processor's cache
+        section[:] = scale.to_attenuation(stored.astype(np.float32)) * HU_PER_ATTENUATION + AIR_HU
+    hu[view.is_blank] = AIR_HU
+    return hu
 
 
 def _mr_scale(view: AxialView, lowest: float, highest: float) -> Scale:

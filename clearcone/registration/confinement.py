@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from clearcone.records.body import body_mask
 from clearcone.records.geometry import AxialView, corners_mm
-from clearcone.records.masks import Mask, box_around
+from clearcone.records.masks import Mask, box_around, grown
 from clearcone.registration.resampling import coarsened, displacements, mapped, on_grid_of, upright_grid
 from clearcone.units import AIR_HU
 
@@ -43,9 +43,7 @@ def with_rigid_supports(
     body, hu = _body(ct), sitk.GetArrayViewFromImage(ct)
     grid = _near_body(grid, body, rigid)
     is_body = sitk.GetArrayViewFromImage(body) > 0
-    supports = ~is_body & (
-        hu > np.where(ndimage.maximum_filter(is_body, 3), _SUPPORT_AT_SKIN_FROM_HU, _SUPPORT_FROM_HU)
-    )
+    supports = ~is_body & (hu > np.where(grown(is_body, (3, 3, 3)), _SUPPORT_AT_SKIN_FROM_HU, _SUPPORT_FROM_HU))
     inside = _share(body, grid, rigid, extends=True)
     gap_mm = _distance_mm(_share(on_grid_of(ct, supports.astype(np.uint8)), grid, rigid) > 0, grid) - _FINE_MM
     shifts_mm, beyond_mm = _faded_shifts_mm(transform, rigid, grid, seen, reach_mm)

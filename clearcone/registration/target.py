@@ -7,12 +7,11 @@ from typing import Self
 import numpy as np
 import SimpleITK as sitk
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from clearcone.errors import Code, InputError
 from clearcone.records.body import body_mask
 from clearcone.records.geometry import corners_mm
-from clearcone.records.masks import Mask, box_around
+from clearcone.records.masks import Mask, box_around, grown
 from clearcone.registration.resampling import averaged, coarsened, on_grid_of
 from clearcone.units import AIR_HU, TISSUE_FROM_HU
 
@@ -86,4 +85,4 @@ def _between(mask: Mask, axis: int) -> Mask:
 
 
 def _grown(mask: Mask, by_mm: float) -> Mask:
-    return ndimage.maximum_filter(mask, 2 * round(by_mm / VOXEL_MM) + 1)
+    return grown(mask, [2 * round(by_mm / VOXEL_MM) + 1] * 3)

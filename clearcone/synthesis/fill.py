@@ -11,7 +11,7 @@ from scipy import ndimage
 
 from clearcone.records.body import body_mask
 from clearcone.records.geometry import AxialView, as_volume
-from clearcone.records.masks import Mask, box_around
+from clearcone.records.masks import Mask, box_around, grown
 from clearcone.registration.confinement import largest_edge_shift_mm, with_rigid_supports
 from clearcone.registration.resampling import moved
 from clearcone.synthesis.coverage import Coverage
@@ -19,6 +19,7 @@ from clearcone.synthesis.findings import Finding
 from clearcone.synthesis.registered_ct import RegisteredCt
 from clearcone.synthesis.stack import Hu, Stack
 from clearcone.synthesis.translated_cbct import TranslatedCbct
+from clearcone.threads import beside
 from clearcone.units import AIR_HU, TISSUE_FROM_HU
 
 _SEAM_MM, _CUT_PIXEL_MM, _NOTABLE_SHIFT_MM = 6.0, 2.5, 15.0
@@ -58,14 +59,15 @@ def fill(cbct: TranslatedCbct, sct: Stack, ct: RegisteredCt, grid: sitk.Image | 
         return AxialView(sitk.Resample(source, grid, sitk.Transform(), how, outside)).voxels.copy()
 
     view, share = AxialView(grid), _own_share(cbct)
-    hu, own_share = on_grid(sct.hu, sitk.sitkLinear, AIR_HU), on_grid(share, sitk.sitkLinear)
-    own_share.round(4, out=own_share)
-    quality = on_grid(coverage.seen.astype(np.uint8) + coverage.well_seen, sitk.sitkNearestNeighbor)
     unblended = as_volume(cbct.view.to_image((share == 1).astype(np.uint8)))
     if (share == 1).any():
         unblended = unblended[box_around(sitk.GetArrayViewFromImage(unblended) > 0)[::-1]]
+    planning = beside(_planned, ct, grid, unblended)
+    hu, own_share = on_grid(sct.hu, sitk.sitkLinear, AIR_HU), on_grid(share, sitk.sitkLinear)
     del share
-    planned, transform = _planned(ct, grid, unblended)
+    own_share.round(4, out=own_share)
+    quality = on_grid(coverage.seen.astype(np.uint8) + coverage.well_seen, sitk.sitkNearestNeighbor)
+    planned, transform = planning.result()
     known = ~np.isnan(planned)
     own_share[~known] = 1
     for section, shares, planned_hu in zip(
@@ -120,9 +122,9 @@ def _still_cut(view: AxialView, is_missing: Mask) -> list[Finding]:
     """The slices in which the body reaches a place that neither scan shows well."""
     hu, step = view.voxels, max(int(_CUT_PIXEL_MM / max(view.pixel_mm)), 1)
     body = body_mask(hu[:, ::step, ::step], (view.pixel_mm[0] * step, view.pixel_mm[1] * step))
-    beside = ndimage.maximum_filter(is_missing[:, ::step, ::step], 5, mode="constant", cval=True, axes=(1, 2))
+    near = grown(np.pad(is_missing[:, ::step, ::step], ((0, 0), (1, 1), (1, 1)), constant_values=True), (5, 5))
     is_faint = is_missing.all((1, 2)) & (hu.max((1, 2)) > TISSUE_FROM_HU)  # too dim to show a body
-    runs = ndimage.find_objects(ndimage.label((body & beside).any((1, 2)) | is_faint)[0])
+    runs = ndimage.find_objects(ndimage.label((body & near[:, 1:-1, 1:-1]).any((1, 2)) | is_faint)[0])
     if not runs:
         return []
     middle = np.array(hu.shape[1:]) / 2

@@ -1,5 +1,6 @@
 """What can be said about a synthetic CT without a reference."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,7 +8,7 @@ from scipy import ndimage
 
 from clearcone.records.masks import Mask, box_around, window_px
 from clearcone.records.registration import Registration
-from clearcone.synthesis.stack import Hu, Stack, mean
+from clearcone.synthesis.stack import Hu, Stack, by_slices, mean
 from clearcone.synthesis.translated_cbct import TranslatedCbct
 
 _BAND_MM, _HALO_MM = (2.0, 8.0), 15.0
@@ -82,7 +83,7 @@ def _unfamiliar(cbct: Stack, sct: Stack) -> list[Finding]:
 def _metal(cbct: TranslatedCbct, sct: Stack) -> list[Finding]:
     scan, metal = cbct.translation.scan, np.zeros(sct.hu.shape, bool)
     for number in scan.occupied:
-        if found := scan.slices([number]).metal[0]:
+        if found := scan.metal_in(number):
             metal[number][scan.box].flat[found.measured.places.cpu().numpy()] = True
     places = _places(cbct, metal & sct.body & cbct.coverage.well_seen, cbct.measured.hu, _SMALLEST_METAL_MM3)
     return [
@@ -99,33 +100,43 @@ def _changes(cbct: TranslatedCbct, sct: Stack) -> list[Finding]:
     if not trusted.any():
         return []
     box = box_around(trusted, 24)
-    before, after = np.zeros((2, *trusted.shape), np.float32)
-    for band, stack in ((before, cbct.measured), (after, sct)):
-        band[box] = sct.smoothed(stack.hu[box], _BAND_MM[0]) - sct.smoothed(stack.hu[box], _BAND_MM[1])
-    least_hu = max(_LEAST_CONTRAST_HU, _LEAST_CONTRAST_SIGMAS * _deviation((after - before)[trusted]))
-    change = np.abs(after - before)
-    strongest = np.zeros_like(change)
-    strongest[box] = ndimage.maximum_filter(change[box], window_px(_HALO_MM, sct.pixel_mm), axes=(1, 2))
-    trusted &= (change > least_hu) & (change > strongest / 2)  # the band-pass draws a weaker halo around each spot
+
+    def band(hu: Hu) -> Hu:
+        return sct.smoothed(hu, _BAND_MM[0]) - sct.smoothed(hu, _BAND_MM[1])
+
+    before, after = (by_slices(band, stack.hu[box]) for stack in (cbct.measured, sct))
+    change, trusted = after - before, trusted[box]
+    least_hu = max(_LEAST_CONTRAST_HU, _LEAST_CONTRAST_SIGMAS * _deviation(change[trusted]))
+    trusted &= np.abs(change, out=change) > least_hu
     findings = []
     for kind, has, lacks in (("removed", before, after), ("added", after, before)):
-        spots = trusted & (np.abs(has) > least_hu) & (lacks * has < _LOST_BELOW_SHARE * has * has)
-        for mm3, hu, position_mm in _places(cbct, spots, has, _SMALLEST_PLACE_MM3):
+        spots, contrast_hu = trusted.copy(), has[trusted]
+        spots[trusted] = (np.abs(contrast_hu) > least_hu) & (
+            lacks[trusted] * contrast_hu < _LOST_BELOW_SHARE * contrast_hu**2
+        )
+        for number in np.flatnonzero(spots.any((1, 2))):  # the band-pass draws a weaker halo around each spot
+            strongest = ndimage.maximum_filter(change[number], window_px(_HALO_MM, sct.pixel_mm))
+            spots[number] &= change[number] > strongest / 2
+        for mm3, hu, position_mm in _places(cbct, spots, has, _SMALLEST_PLACE_MM3, [side.start for side in box]):
             findings.append(Finding(kind, f"The sCT {kind} a spot of {mm3:.0f} mm³ and {hu:+.0f} HU.", position_mm))
     return findings
 
 
 def _places(
-    cbct: TranslatedCbct, mask: Mask, values: Hu, smallest_mm3: float
+    cbct: TranslatedCbct, mask: Mask, values: Hu, smallest_mm3: float, corner: Sequence[int] = (0, 0, 0)
 ) -> list[tuple[float, float, tuple[float, ...]]]:
-    """The volume, mean value and position of a mask's largest pieces."""
+    """The volume, mean value and position of a mask's largest pieces. `corner` is its first voxel's axial index."""
+    if not mask.any():
+        return []
+    whole = box_around(mask)
+    mask, values, first = mask[whole], values[whole], np.add(corner, [side.start for side in whole])
     voxel_mm3 = cbct.view.slice_mm * float(np.prod(cbct.view.pixel_mm))
     pieces, _ = ndimage.label(mask)
     places = []
     for number, box in enumerate(ndimage.find_objects(pieces), 1):
         piece = pieces[box] == number
         if (mm3 := float(piece.sum() * voxel_mm3)) >= smallest_mm3:
-            centre = np.argwhere(piece).mean(0) + [side.start for side in box]
+            centre = first + np.argwhere(piece).mean(0) + [side.start for side in box]
             places.append((mm3, mean(values[box][piece]), cbct.view.position_mm(centre)))
     return sorted(places, reverse=True)[:_MOST_PLACES]
 

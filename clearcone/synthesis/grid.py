@@ -5,29 +5,11 @@ import math
 import torch
 from torch import Tensor
 
-from clearcone.records.masks import span
+from clearcone.compute.band import Band
 from clearcone.units import CANVAS_PX, WORKING_PIXEL_MM
 
 _CANVAS_MULTIPLE_PX = 64
 _LANCZOS_LOBES = 3
-_CPU_BLOCK_PX = 96
-
-
-class _Band:
-    """A matrix that is zero away from its diagonal, in blocks that leave most of the zeros out."""
-
-    def __init__(self, weights: Tensor, device: torch.device) -> None:
-        self._blocks = []
-        for block in weights.split(_CPU_BLOCK_PX if device.type == "cpu" else len(weights)):
-            used = span(block.any(0).numpy())
-            self._blocks.append((used, block[:, used].contiguous().to(device)))
-
-    def down(self, images: Tensor) -> Tensor:
-        return torch.cat([block @ images[..., used, :] for used, block in self._blocks], -2)
-
-    def across(self, images: Tensor) -> Tensor:
-        rows = images.flatten(0, -2)
-        return torch.cat([rows[:, used] @ block.T for used, block in self._blocks], -1).unflatten(0, images.shape[:-1])
 
 
 class WorkingGrid:
@@ -48,8 +30,8 @@ class WorkingGrid:
         for count, mm, side in zip(shape_px, pixel_mm, self.shape_px, strict=True):
             scan_mm = (torch.arange(count) - count // 2) * mm
             canvas_mm = (torch.arange(side) - side // 2) * self.pixel_mm
-            self._to_canvas.append(_Band(_lanczos(canvas_mm, scan_mm, self.pixel_mm, mm), device))
-            self._to_scan.append(_Band(_lanczos(scan_mm, canvas_mm, mm, self.pixel_mm), device))
+            self._to_canvas.append(Band(_lanczos(canvas_mm, scan_mm, self.pixel_mm, mm), device))
+            self._to_scan.append(Band(_lanczos(scan_mm, canvas_mm, mm, self.pixel_mm), device))
 
     def scan_index(self, *canvas_index: float) -> list[float]:
         """Where a row and column of the canvas lie in the field's bounding box."""

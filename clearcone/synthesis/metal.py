@@ -4,12 +4,13 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+import SimpleITK as sitk
 import torch
 import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
-from clearcone.records.masks import Mask, widened
+from clearcone.records.masks import Mask, grown, widened
 from clearcone.translators.filters import enclosed
 
 _METAL_ATTENUATION = 3.5  # 2500 HU, above any bone
@@ -123,13 +124,14 @@ def _pieces(places: NDArray[np.int64]) -> list[NDArray[np.intp]]:
     """For each group of pixels that touch, their indices in `places`."""
     if not len(places):
         return []
-    from scipy import ndimage  # slow to import, and most scans hold no metal
-
     # Closing up the empty rows and columns to one keeps what touches, and leaves a far smaller image.
     rows, columns = (_closed_up(along) for along in places.T)
-    mask = np.zeros((rows.max() + 1, columns.max() + 1), bool)
-    mask[rows, columns] = True
-    labels = ndimage.label(mask, np.ones((3, 3)))[0][rows, columns]
+    mask = np.zeros((rows.max() + 1, columns.max() + 1), np.uint8)
+    mask[rows, columns] = 1
+    labelling = sitk.ConnectedComponentImageFilter()  # importing scipy for this would take longer than all the rest
+    labelling.FullyConnectedOn()
+    labelling.SetNumberOfWorkUnits(1)
+    labels = sitk.GetArrayFromImage(labelling.Execute(sitk.GetImageFromArray(mask)))[rows, columns]
     return np.split(np.argsort(labels), np.bincount(labels).cumsum()[1:-1])
 
 
@@ -140,16 +142,14 @@ def _closed_up(positions: NDArray[np.int64]) -> NDArray[np.int64]:
 
 def _paint_over(attenuation: NDArray[np.float32], metal: Mask, core: NDArray[np.int64], bloom_px: int) -> None:
     """Fill one piece from the tissue beyond its bloom, and mark both in `metal`."""
-    from scipy import ndimage
-
     margin = bloom_px + 2
     around = widened(map(slice, core.min(0), core.max(0) + 1), margin)
     patch = attenuation[around]
     piece = np.zeros(patch.shape, bool)
     piece[*(core - [side.start for side in around]).T] = True
-    distance_px = ndimage.distance_transform_cdt(~piece)
-    beyond = patch[(distance_px > bloom_px) & (distance_px <= margin)]
+    bloom, near = (grown(piece, [2 * reach_px + 1] * 2) for reach_px in (bloom_px, margin))
+    beyond = patch[near & ~bloom]
     fill = min(float(np.median(beyond)), _DENSEST_FILL) if beyond.size else 1.0
-    piece |= (distance_px <= bloom_px) & (patch > fill + _BLOOM_CONTRAST)
+    piece |= bloom & (patch > fill + _BLOOM_CONTRAST)
     patch[piece] = fill
     metal[around] |= piece

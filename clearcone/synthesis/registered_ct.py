@@ -27,7 +27,8 @@ class RegisteredCt:
         self.registration = register(self._grid, well_seen, self.original, how, progress)
         hu = AxialView(moved(self.original, self._grid, self.registration.transform)).voxels.copy()
         self.known: Mask = ~np.isnan(hu)  # voxels with no CT behind them count in no figure
-        self.stack = Stack(np.rint(np.nan_to_num(hu, copy=False, nan=AIR_HU)), view.pixel_mm, view.slice_mm)
+        np.copyto(hu, AIR_HU, where=~self.known)
+        self.stack = Stack(np.rint(hu, out=hu), view.pixel_mm, view.slice_mm)
         if not (self.known & coverage.seen).any():
             raise InputError("The CT and the CBCT do not overlap. They need a registration.")
 

@@ -1,19 +1,21 @@
 """A scan as a plain array of axial slices, which is what figures are computed on."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 import SimpleITK as sitk
 import torch
 from numpy.typing import NDArray
-from scipy import ndimage
 
+from clearcone.compute.band import Band
+from clearcone.compute.lanes import in_lanes
 from clearcone.records.body import body_mask
 from clearcone.records.geometry import AxialView
 from clearcone.records.intensity import Scale, interpret, to_hu
-from clearcone.records.masks import Mask, bounding_box, window_px
+from clearcone.records.masks import Mask, bounding_box, shrunk, window_px
 from clearcone.records.pictures import SOFT_TISSUE_WINDOW_HU, SliceRow
 from clearcone.records.scan import Scan
 from clearcone.translators.filters import blur_along_rows
@@ -22,6 +24,8 @@ from clearcone.units import AIR_HU
 Hu = NDArray[np.float32]
 
 _SLAB_REACH_SLICES = 2
+_SLICES_IN_CACHE = 4
+_CPU = torch.device("cpu")
 
 
 @dataclass(frozen=True)
@@ -66,12 +70,11 @@ class Stack:
 
     def smoothed(self, hu: Hu, sigma_mm: float) -> Hu:
         """Blur within the slices."""
-        down_px, across_px = (sigma_mm / mm for mm in self.pixel_mm)
-        slices = torch.from_numpy(np.array(hu, np.float32, order="C")).view(-1, 1, *hu.shape[-2:])
-        return blur_along_rows(blur_along_rows(slices.mT, down_px).mT, across_px).numpy().reshape(hu.shape)
+        down, across = (_gaussian(side, sigma_mm / mm) for side, mm in zip(hu.shape[-2:], self.pixel_mm, strict=True))
+        return across.across(down.down(torch.from_numpy(np.array(hu, np.float32, order="C")))).numpy()
 
     def eroded(self, mask: Mask, by_mm: float) -> Mask:
-        return ndimage.minimum_filter(mask, window_px(by_mm, self.pixel_mm), axes=(-2, -1))
+        return shrunk(mask, window_px(by_mm, self.pixel_mm))
 
     def distance_mm(self, row: float, column: float) -> NDArray[np.float64]:
         rows, columns = np.ogrid[: self.hu.shape[1], : self.hu.shape[2]]
@@ -89,3 +92,16 @@ class Stack:
 
 def mean(values: NDArray[Any]) -> float:
     return float(np.mean(values, dtype=np.float64))
+
+
+def by_slices(work: Callable[..., Hu], *volumes: Hu) -> Hu:
+    """What `work` makes of each few slices of the volumes. That is several times as quick as on all at once."""
+    result = np.empty(volumes[0].shape, np.float32)
+    parts = [slice(start, start + _SLICES_IN_CACHE) for start in range(0, len(result), _SLICES_IN_CACHE)]
+    in_lanes(lambda part: np.copyto(result[part], work(*(one[part] for one in volumes))), parts, _CPU)
+    return result
+
+
+@lru_cache(32)
+def _gaussian(side_px: int, sigma_px: float) -> Band:
+    return Band(blur_along_rows(torch.eye(side_px), sigma_px).reshape(side_px, side_px).T, _CPU)

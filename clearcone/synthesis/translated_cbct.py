@@ -19,6 +19,7 @@ from clearcone.synthesis.coverage import Coverage
 from clearcone.synthesis.registered_ct import RegisteredCt
 from clearcone.synthesis.stack import Hu, Stack
 from clearcone.synthesis.translation import Output, Translation
+from clearcone.threads import beside
 
 
 class TranslatedCbct:
@@ -71,13 +72,14 @@ class TranslatedCbct:
             self._last_ct.clear()
             # Once the shading is gone, the translator changes nothing that a registration would notice.
             output = Output.CORRECTED if self.translation.corrects_shading else Output.SCT
+            coverage = beside(lambda: self.coverage)
             sct = self.translation.volume(DEFAULTS, output, part_of(progress, 0, 0.2)).image
-            self._last_ct[key] = RegisteredCt(ct, sct, self.coverage, how, part_of(progress, 0.2, 1))
+            self._last_ct[key] = RegisteredCt(ct, sct, coverage.result(), how, part_of(progress, 0.2, 1))
         return self._last_ct[key]
 
     def image(self, hu: Hu) -> sitk.Image:
         """int16 on the CBCT's own grid."""
-        return self.view.to_image(np.rint(hu).astype(np.int16))
+        return self.view.to_image(np.rint(hu, out=np.empty(hu.shape, np.int16), casting="unsafe"))
 
     def as_scan(self, sct: Stack, settings: Settings) -> Scan:
         return self.source.derived(self.image(sct.hu), self.translation.derivation(settings))

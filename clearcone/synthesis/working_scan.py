@@ -45,6 +45,9 @@ class WorkingScan:
         rows, columns = self.view.voxels[0][self.box].shape
         return WorkingGrid((rows, columns), self.view.pixel_mm, self._device, size_px=size_px)
 
+    def metal_in(self, number: int) -> Metal | None:
+        return self._metal[number] if number in self._metal else self.slices([number]).metal[0]
+
     def slices(self, numbers: Sequence[int]) -> Slices:
         """Of those that are `occupied`."""
         stored = torch.from_numpy(self.view.voxels[list(numbers), *self.box]).to(self._device)

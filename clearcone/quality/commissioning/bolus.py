@@ -1,16 +1,18 @@
 """Lays a bolus on the skin of a real CBCT, and measures how much water it counts as."""
 
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
-from clearcone.quality.commissioning.check import Check, ModelRun
+from clearcone.compute.lanes import in_lanes
+from clearcone.quality.commissioning.check import Check, ModelRun, Scene, came_through
 from clearcone.quality.measure import Measure
 from clearcone.records.masks import Mask
 from clearcone.records.pictures import Picture
 from clearcone.settings import Settings
 from clearcone.synthesis.model import Model
-from clearcone.synthesis.stack import Stack, mean
+from clearcone.synthesis.stack import Hu, Stack, mean
 from clearcone.units import AIR_HU, HU_PER_ATTENUATION
 
 BOLUS_ERROR = "Error in a 10 mm bolus, worst"
@@ -23,35 +25,36 @@ _MOST_ERROR_MM = 1.0
 
 
 @dataclass(frozen=True)
-class _Scene:
-    plain: ModelRun
-    painted: ModelRun
-    middle: int
+class _Scene(Scene):
     gap_mm: float
     path: Mask  # vertical rays through the bolus' central half
 
-    def thickness_mm(self, settings: Settings) -> float:
-        added_hu = self.painted.slice(settings, self.middle) - self.plain.slice(settings, self.middle)
+    def thickness_mm(self, added_hu: Hu) -> float:
         per_ray = added_hu[self.path].sum() / self.path.any(0).sum()
         return float(per_ray / HU_PER_ATTENUATION * self.plain.stack.pixel_mm[0])
 
 
 class Bolus(Check):
     def __init__(self, cbct: Stack, model: Model) -> None:
-        self._scenes = [scene for slab in cbct.slabs(_SLABS) for scene in _scenes(*slab, model)]
+        self._scenes = list(
+            chain(*in_lanes(lambda slab: _scenes(*slab, model), cbct.slabs(_SLABS), model.runtime.device))
+        )
 
     def measure(self, settings: Settings) -> list[Measure]:
         if not self._scenes:
             return []
-        thicknesses_mm = [scene.thickness_mm(settings) for scene in self._scenes]
+        thicknesses_mm = self._thicknesses_mm(settings)
         error_mm = max(abs(thickness - _THICKNESS_MM) for thickness in thicknesses_mm)
         spread = f"counts as {min(thicknesses_mm):.1f} to {max(thicknesses_mm):.1f} mm of water"
         return [Measure(BOLUS_ERROR, error_mm, "mm", at_most=_MOST_ERROR_MM, worst_case=spread)]
 
     def pictures(self, settings: Settings) -> list[Picture]:
-        scene = max(self._scenes, key=lambda scene: abs(scene.thickness_mm(settings) - _THICKNESS_MM))
+        scene = self._scenes[np.abs(np.subtract(self._thicknesses_mm(settings), _THICKNESS_MM)).argmax()]
         stack, title = scene.painted.stack, f"The worst bolus, over a gap of {scene.gap_mm:g} mm"
         return [stack.picture(title, stack.hu[scene.middle], scene.painted.slice(settings, scene.middle), (-1000, 500))]
+
+    def _thicknesses_mm(self, settings: Settings) -> list[float]:
+        return [scene.thickness_mm(added_hu) for scene, added_hu in came_through(self._scenes, settings)]
 
 
 def _scenes(slab: Stack, middle: int, model: Model) -> list[_Scene]:

@@ -2,10 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache
+from typing import TypeVar
 
 import numpy as np
 
+from clearcone.compute.lanes import in_lanes
 from clearcone.quality.measure import Measure
 from clearcone.records.pictures import Picture
 from clearcone.settings import Settings
@@ -18,7 +21,7 @@ class ModelRun:
     """A model on one stack, ready for any settings."""
 
     def __init__(self, stack: Stack, model: Model) -> None:
-        self.stack, self._model = stack, model
+        self.stack, self._model, self.device = stack, model, model.runtime.device
         self._translation = cache(lambda shading: Translation(stack.as_scan(), model, shading=shading, hu_offset=0))
 
     def slices(self, settings: Settings, numbers: Sequence[int] | None = None) -> Hu:
@@ -28,6 +31,28 @@ class ModelRun:
 
     def slice(self, settings: Settings, number: int) -> Hu:
         return self.slices(settings, [number])[0]
+
+
+@dataclass(frozen=True)
+class Scene:
+    """A slab with something painted in, beside the same slab without. Scenes may share their `plain`."""
+
+    plain: ModelRun
+    painted: ModelRun
+    middle: int
+
+
+SomeScene = TypeVar("SomeScene", bound=Scene)
+
+
+def came_through(scenes: Sequence[SomeScene], settings: Settings) -> list[tuple[SomeScene, Hu]]:
+    """Each scene, with what its paint changes in the result's middle slice."""
+    if not scenes:
+        return []
+    middles = {run: scene.middle for scene in scenes for run in (scene.plain, scene.painted)}
+    results = in_lanes(lambda run: run.slice(settings, middles[run]), list(middles), scenes[0].plain.device)
+    hu = dict(zip(middles, results, strict=True))
+    return [(scene, hu[scene.painted] - hu[scene.plain]) for scene in scenes]
 
 
 class Check(ABC):

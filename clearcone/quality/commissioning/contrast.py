@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import ndimage
 
-from clearcone.quality.commissioning.check import Check, ModelRun
+from clearcone.quality.commissioning.check import Check, ModelRun, Scene, came_through
 from clearcone.quality.measure import Measure
 from clearcone.records.masks import Mask, bounding_box
 from clearcone.records.pictures import Picture, SliceRow
@@ -47,12 +47,9 @@ KINDS = [
 
 
 @dataclass(frozen=True)
-class _Scene:
-    """A slab with some inserts, beside the same slab without. Inserts run through it, so no slice can help another."""
+class _Scene(Scene):
+    """Inserts run through the slab, so no slice can help another."""
 
-    plain: ModelRun
-    painted: ModelRun
-    middle: int
     cores: dict[Kind, Mask]
     gain: Hu  # by which this scanner's contrast is too low at each pixel, as far as the tissue's level tells
 
@@ -69,7 +66,7 @@ class KeptContrast(Check):
     def measure(self, settings: Settings) -> list[Measure]:
         kept: dict[Kind, list[float]] = defaultdict(list)
         beyond_gain: dict[Kind, list[float]] = defaultdict(list)
-        for scene, difference in self._differences(settings):
+        for scene, difference in came_through(self._scenes, settings):
             for kind, percent in scene.kept_percent(difference).items():
                 kept[kind].append(percent)
                 beyond_gain[kind].append(percent / mean(scene.gain[scene.cores[kind]]))
@@ -93,20 +90,13 @@ class KeptContrast(Check):
 
     def pictures(self, settings: Settings) -> list[Picture]:
         scene, difference = min(
-            self._differences(settings), key=lambda pair: min(pair[0].kept_percent(pair[1]).values())
+            came_through(self._scenes, settings), key=lambda pair: min(pair[0].kept_percent(pair[1]).values())
         )
         stack, middle = scene.painted.stack, scene.middle
         box = bounding_box(stack.body[middle])
         slices = {"CBCT with inserts": stack.hu[middle][box], "Result": scene.painted.slice(settings, middle)[box]}
         changes = {"Put in": (stack.hu[middle] - scene.plain.stack.hu[middle])[box], "Came through": difference[box]}
         return [SliceRow("The slice with the worst kept insert", slices, changes)]
-
-    def _differences(self, settings: Settings) -> Iterator[tuple[_Scene, Hu]]:
-        plain: dict[ModelRun, Hu] = {}
-        for scene in self._scenes:
-            if scene.plain not in plain:
-                plain[scene.plain] = scene.plain.slice(settings, scene.middle)
-            yield scene, scene.painted.slice(settings, scene.middle) - plain[scene.plain]
 
 
 def _means(percents: dict[Kind, list[float]], family: str) -> list[tuple[float, str]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +22,7 @@ from clearcone.records.structures import Structures
 from clearcone.synthesis.registered_ct import RegisteredCt
 from clearcone.synthesis.stack import Stack, mean
 from clearcone.synthesis.translated_cbct import TranslatedCbct
+from clearcone.threads import beside, parallel_map
 
 _NOTABLE_MM = 0.5
 
@@ -78,15 +80,15 @@ class ScoredScans:
         self.view = AxialView(as_volume(cbct.view.image))
         self.target = self._target(point_mm)
         self.beams = Beams(self.view, self.region, self.target, position, table)
+        skins = beside(Skins.of, self.view, sct, ct, cbct.coverage.well_seen, self.region)
         self._ct_slices, known = self.beams.ct(ct.original, ct.registration.transform)
         self._paths = (self._ct_slices.body | self.beams.mask(sct.body)) & known, self.beams.mask(self.region)
-        self.skins = Skins.of(self.view, sct, ct, cbct.coverage.well_seen, self.region)
+        progress(0.3)
+        score = partial(self._scores, tissues=self._tissues(), structures=self._structures(labels))
+        self.scores = dict(zip(self.scans, parallel_map(score, self.scans), strict=True))
+        progress(0.8)
+        self.skins = skins.result()
         self.change = Change.of(self.view, sct, ct, cbct.coverage.well_seen, self.region, self.beams, self.skins)
-        tissues, structures = self._tissues(), self._structures(labels)
-        self.scores: dict[str, Scores] = {}
-        for done, name in enumerate(self.scans):
-            progress(done / len(self.scans))
-            self.scores[name] = self._scores(name, tissues, structures)
 
     @property
     def point_mm(self) -> list[float]:
