@@ -13,18 +13,18 @@ from typing import TypeVar
 import torch
 
 from clearcone.progress import Progress, silent
-from clearcone.threads import MOST_THREADS
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _LANE = "lane"
+_MOST_LANES = 4  # more would only queue for Python's lock
 _starting = threading.Lock()
 
 
 def lane_count(device: torch.device) -> int:
     is_in_lane = threading.current_thread().name.startswith(_LANE)
-    return min(torch.get_num_threads(), MOST_THREADS) if device.type == "cpu" and not is_in_lane else 1
+    return min(torch.get_num_threads(), _MOST_LANES) if device.type == "cpu" and not is_in_lane else 1
 
 
 @contextmanager

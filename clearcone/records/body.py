@@ -7,7 +7,6 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from clearcone.records.masks import Mask, bounding_box, box_around, grown, shrunk, window_px
-from clearcone.threads import parallel_map
 from clearcone.units import AIR_HU, TISSUE_FROM_HU
 
 _THINNEST_BODY_MM = 12.0  # a couch's shell or a mask is thinner
@@ -25,15 +24,14 @@ def body_mask(hu: NDArray[Any], pixel_mm: tuple[float, float]) -> Mask:
     body, box = np.zeros(hu.shape, bool), bounding_box(hu.max(0, initial=AIR_HU) > TISSUE_FROM_HU)
     if not hu[:, *box].size:
         return body
-    solids = parallel_map(_solid, hu[:, *box])
-    outlines = parallel_map(lambda solid: _with_cavities(solid, pixel_mm), solids)
+    solids = [_solid(section[box]) for section in hu]
+    outlines = [_with_cavities(solid, pixel_mm) for solid in solids]
     size = window_px(_THINNEST_BODY_MM / 2, pixel_mm)
-
-    def draw(section: Mask, solid: Mask, outline: Mask, couch: Mask) -> None:
+    for section, solid, outline, couch in zip(
+        body, solids, outlines, _couches(solids, outlines, pixel_mm), strict=True
+    ):
         filled = _with_cavities(solid & ~couch, pixel_mm) if couch.any() else outline
         section[box] = grown(shrunk(np.pad(filled, 1), size), size)[1:-1, 1:-1]
-
-    parallel_map(draw, body, solids, outlines, _couches(solids, outlines, pixel_mm))
     _clear_loose_things(body, pixel_mm)
     return body
 
@@ -76,7 +74,7 @@ def _couch(solid: Mask, outline: Mask, depth_mm: NDArray[np.float64], pixel_mm: 
 
 def _under_flat_top(solid: Mask, outline: Mask, row_mm: float, column_mm: float) -> Mask:
     """What lies under the highest straight surface that is wide, unbroken, and partly bare."""
-    rows, columns = np.nonzero(solid[1:] & ~outline[:-1])
+    rows, columns = np.divmod(np.flatnonzero(solid[1:] & ~outline[:-1]), solid.shape[1])
     if len(rows) * column_mm < _LEAST_LEDGE_MM or solid.shape[1] * column_mm < _NARROWEST_COUCH_MM:
         return np.zeros_like(solid)
     # A Hough transform of the bare surface, as a couch can be rolled.
@@ -125,7 +123,7 @@ def _coarse_depth_mm(mask: Mask, pixel_mm: tuple[float, float]) -> NDArray[np.fl
 
 def _couches(solids: list[Mask], outlines: list[Mask], pixel_mm: tuple[float, float]) -> list[Mask]:
     """A slice that hides the couch's top, or has little of the patient, takes that of the nearest that shows it."""
-    depths_mm = parallel_map(lambda outline: _coarse_depth_mm(outline, pixel_mm), outlines)
+    depths_mm = [_coarse_depth_mm(outline, pixel_mm) for outline in outlines]
     couches = [_couch(*one, pixel_mm) for one in zip(solids, outlines, depths_mm, strict=True)]
     radii_mm = np.max(depths_mm, axis=(1, 2))
     shown = np.flatnonzero(np.any(couches, axis=(1, 2)) & (radii_mm > radii_mm.max() / 2))

@@ -104,12 +104,18 @@ def moved(
     # Resampling is several times faster where the transform is linear, and from a field than from a B-spline.
     *later, first = parts_of(transform)
     linear = sitk.CompositeTransform([sitk.Transform(), *(part for part in later if part.IsLinear())])
-    result = sitk.Resample(image, grid, linear, *how)
     box = _deformed_box(first, grid) if all(part.IsLinear() for part in later) else (slice(None),) * 3
-    if min(len(range(side)[part]) for side, part in zip(grid.GetSize(), box, strict=True)):
-        part = result[box]
+    size = tuple(len(range(side)[part]) for side, part in zip(grid.GetSize(), box, strict=True))
+
+    def bent_onto(part: sitk.Image) -> sitk.Image:
         field = displacements(transform, upright_grid(corners_mm(part), _FIELD_MM))
-        bent = sitk.Resample(image, part, sitk.DisplacementFieldTransform(field), *how)
+        return sitk.Resample(image, part, sitk.DisplacementFieldTransform(field), *how)
+
+    if size == grid.GetSize() and not without_holes:
+        return bent_onto(grid)
+    result = sitk.Resample(image, grid, linear, *how)
+    if min(size):
+        bent = bent_onto(part := result[box])
         if without_holes:
             bent_hu, still_hu = sitk.GetArrayViewFromImage(bent), sitk.GetArrayViewFromImage(part)
             bent = on_grid_of(part, np.where(np.isnan(bent_hu), still_hu, bent_hu))

@@ -58,8 +58,9 @@ def _planes(scored: ScoredScans) -> Iterator[Figure]:
 
 
 def _curves(comparison: ScoredScans) -> Figure:
-    figure = Figure(figsize=(13, 7), layout="constrained")
-    mosaic = figure.subplot_mosaic("AAADDD;HHBBFF")
+    figure = Figure(figsize=(13, 7))
+    margins = {"left": 0.06, "right": 0.99, "bottom": 0.07, "top": 0.9, "wspace": 0.5, "hspace": 0.35}
+    mosaic = figure.subplot_mosaic("AAADDD;HHBBFF", gridspec_kw=margins)  # an automatic layout draws it all twice
     charts = dict(
         zip(("across", "down", "histogram", "beams", "frequency"), map(mosaic.__getitem__, "ADHBF"), strict=True)
     )
@@ -88,5 +89,5 @@ def _curves(comparison: ScoredScans) -> Figure:
     charts["beams"].set(title="Water-equivalent thickness, less the CT's", xlabel=angle, ylabel="mm")
     charts["beams"].axhline(0, color="grey", lw=0.5)
     charts["frequency"].set(title="Frequency error", xlabel="cycles/mm", ylabel="HU²", yscale="symlog")
-    figure.legend(loc="outside upper center", ncols=4)
+    figure.legend(loc="upper center", ncols=4)
     return figure

@@ -25,7 +25,7 @@ def serve(
 ) -> None:
     """Run the server until it is stopped. It takes the process over, with its arguments and its logging."""
     if not find_spec("monailabel"):
-        raise InputError('The server is not installed. In the checkout, run: pip install ".[server]"')
+        raise InputError('The server is not installed. Install the "server" extra, as docs/install.md describes.')
     if re.match(r"https?://[^/]*@", str(studies)):
         variables = "MONAI_LABEL_DATASTORE_USERNAME and MONAI_LABEL_DATASTORE_PASSWORD"
         raise InputError(f"The archive's address goes into the log, so give the user and password in {variables}.")

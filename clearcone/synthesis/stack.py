@@ -78,7 +78,7 @@ class Stack:
 
     def distance_mm(self, row: float, column: float) -> NDArray[np.float64]:
         rows, columns = np.ogrid[: self.hu.shape[1], : self.hu.shape[2]]
-        return np.hypot((rows - row) * self.pixel_mm[0], (columns - column) * self.pixel_mm[1])
+        return np.sqrt(((rows - row) * self.pixel_mm[0]) ** 2 + ((columns - column) * self.pixel_mm[1]) ** 2)
 
     def picture(
         self, title: str, before: Hu, after: Hu, window_hu: tuple[int, int] = SOFT_TISSUE_WINDOW_HU

@@ -1,10 +1,8 @@
 """One scan under one model. What the sliders do not affect is worked out once."""
 
-import copy
 from collections.abc import Sequence
 from enum import StrEnum
 from functools import partial
-from typing import Self
 
 import numpy as np
 import SimpleITK as sitk
@@ -63,14 +61,6 @@ class Translation:
         self.scan = WorkingScan(self.source, model.stages.modality, model.runtime.device, hu_offset)
         self.corrects_shading = model.corrects_shading(shading)
         self._stages = self._choose_stages(self.corrects_shading, progress)
-
-    def followed_by(self, stage: Stage) -> Self:
-        """The same translation, whose synthetic CT then passes one more stage on the scan's grid."""
-        longer = copy.copy(self)
-        longer._stages = self._stages | {
-            one: [*self._stages[one], stage] for one in (Output.SCT, Output.FIRST_ESTIMATE)
-        }
-        return longer
 
     def volume(self, settings: Settings, output: Output = Output.SCT, progress: Progress = silent) -> Scan:
         """The whole result, as int16 on the input's grid."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import ndimage
 
+from clearcone.compute.lanes import in_lanes
 from clearcone.quality.commissioning.check import Check, ModelRun, Scene, came_through
 from clearcone.quality.measure import Measure
 from clearcone.records.masks import Mask, bounding_box
@@ -61,7 +62,8 @@ class _Scene(Scene):
 class KeptContrast(Check):
     def __init__(self, cbct: Stack, model: Model, kinds: Sequence[Kind] = KINDS, slabs: int = SLABS) -> None:
         random = np.random.default_rng(0)
-        self._scenes = [scene for slab in cbct.slabs(slabs) for scene in _scenes(*slab, model, kinds, random)]
+        sites = in_lanes(lambda slab: _Site(*slab, model), cbct.slabs(slabs), model.runtime.device)
+        self._scenes = [scene for site in sites for scene in _scenes(site, model, kinds, random)]
 
     def measure(self, settings: Settings) -> list[Measure]:
         kept: dict[Kind, list[float]] = defaultdict(list)
@@ -103,31 +105,38 @@ def _means(percents: dict[Kind, list[float]], family: str) -> list[tuple[float, 
     return [(float(np.mean(values)), str(kind)) for kind, values in percents.items() if kind.family == family]
 
 
-def _scenes(
-    slab: Stack, middle: int, model: Model, kinds: Sequence[Kind], random: np.random.Generator
-) -> Iterator[_Scene]:
+class _Site:
+    """A slab before anything is painted into it."""
+
+    def __init__(self, slab: Stack, middle: int, model: Model) -> None:
+        self.plain, self.middle = ModelRun(slab, model), middle
+        corrected = self.plain.slice(Settings(), middle)
+        self.room_mm = _room_mm(slab, middle, corrected)
+        self.gain = _gain(slab, slab.hu[middle], corrected, self.room_mm["soft"] > 0)
+
+
+def _scenes(site: _Site, model: Model, kinds: Sequence[Kind], random: np.random.Generator) -> Iterator[_Scene]:
     """Every kind that fits in this slab once, as many to a scene as keep clear of each other."""
-    plain = ModelRun(slab, model)
-    corrected = plain.slice(Settings(), middle)
-    room_mm = _room_mm(slab, middle, corrected)
-    gain = _gain(slab, slab.hu[middle], corrected, room_mm["soft"] > 0)
+    slab, middle, room_mm = site.plain.stack, site.middle, site.room_mm
     waiting = [kind for kind in kinds if room_mm[kind.tissue].max() > kind.diameter_mm / 2 + 1]
     while waiting:
         hu, cores = slab.hu.copy(), {}
         clear_mm = np.full(hu.shape[1:], np.inf)
         for kind in waiting:
             radius_mm = kind.diameter_mm / 2
-            places = np.argwhere((room_mm[kind.tissue] > radius_mm + 1) & (clear_mm > radius_mm + _CLEARANCE_MM))
+            places = np.flatnonzero((room_mm[kind.tissue] > radius_mm + 1) & (clear_mm > radius_mm + _CLEARANCE_MM))
             if len(places):
-                distance_mm = slab.distance_mm(*random.choice(places))
+                distance_mm = slab.distance_mm(*divmod(int(random.choice(places)), hu.shape[2]))
                 cores[kind] = distance_mm <= _CORE_SHARE * radius_mm
                 contrast_hu = (
                     _GAS_HU - mean(hu[middle][cores[kind]]) if kind.contrast_hu == _GAS_HU else kind.contrast_hu
                 )
-                hu += contrast_hu * ((radius_mm - distance_mm) / min(slab.pixel_mm) + 0.5).clip(0, 1)
+                cover = ((radius_mm - distance_mm) / min(slab.pixel_mm) + 0.5).clip(0, 1)
+                box = bounding_box(cover > 0)
+                hu[:, *box] += contrast_hu * cover[box]
                 clear_mm = np.minimum(clear_mm, distance_mm - radius_mm)
         waiting = [kind for kind in waiting if kind not in cores]
-        yield _Scene(plain, ModelRun(replace(slab, hu=hu.clip(min=AIR_HU)), model), middle, cores, gain)
+        yield _Scene(site.plain, ModelRun(replace(slab, hu=hu.clip(min=AIR_HU)), model), middle, cores, site.gain)
 
 
 def _gain(slab: Stack, measured: Hu, corrected: Hu, soft: Mask) -> Hu:

@@ -103,7 +103,8 @@ def _analysed(folder: Path, model: str) -> Any:
     try:
         import pylinac
     except ImportError as error:
-        raise InputError('The analysis of a CatPhan needs `pip install ".[phantom]"`.', Code.NOT_FOUND) from error
+        cause = 'The analysis of a CatPhan needs the "phantom" extra, as docs/install.md describes.'
+        raise InputError(cause, Code.NOT_FOUND) from error
     with suppress(ValueError, IndexError, TypeError):  # as pylinac says that a module is not where this model has it
         phantom = getattr(pylinac, f"CatPhan{model}")(str(folder))
         phantom.analyze()

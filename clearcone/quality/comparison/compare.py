@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,7 +21,7 @@ from clearcone.records.structures import Structures
 from clearcone.synthesis.registered_ct import RegisteredCt
 from clearcone.synthesis.stack import Stack, mean
 from clearcone.synthesis.translated_cbct import TranslatedCbct
-from clearcone.threads import beside, parallel_map
+from clearcone.threads import beside
 
 _NOTABLE_MM = 0.5
 
@@ -84,11 +83,12 @@ class ScoredScans:
         self._ct_slices, known = self.beams.ct(ct.original, ct.registration.transform)
         self._paths = (self._ct_slices.body | self.beams.mask(sct.body)) & known, self.beams.mask(self.region)
         progress(0.3)
-        score = partial(self._scores, tissues=self._tissues(), structures=self._structures(labels))
-        self.scores = dict(zip(self.scans, parallel_map(score, self.scans), strict=True))
-        progress(0.8)
+        tissues, structures = self._tissues(), self._structures(labels)
+        scores = {name: beside(self._scores, name, tissues, structures) for name in self.scans}
         self.skins = skins.result()
         self.change = Change.of(self.view, sct, ct, cbct.coverage.well_seen, self.region, self.beams, self.skins)
+        progress(0.8)
+        self.scores = {name: found.result() for name, found in scores.items()}
 
     @property
     def point_mm(self) -> list[float]:

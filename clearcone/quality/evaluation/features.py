@@ -24,7 +24,7 @@ _IMAGENET_MEAN, _IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.22
 def feature_network() -> Callable[[Hu], Features]:
     """Downloads the weights on first use. No scan leaves the machine."""
     if not (find_spec("monai") and find_spec("huggingface_hub")):
-        raise InputError('FID needs pip install ".[fid]". Or give --no-fid.')
+        raise InputError('FID needs ClearCone\'s "fid" extra, as docs/install.md describes. Or give --no-fid.')
     from huggingface_hub import hf_hub_download
     from monai.networks.nets.resnet import resnet18
 
