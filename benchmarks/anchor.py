@@ -13,7 +13,7 @@ from benchmarks.changed_patients import Patient
 from clearcone.operations.anchored import anchored_sct
 from clearcone.operations.inputs import paired
 from clearcone.progress import silent
-from clearcone.records.masks import Mask
+from clearcone.records.masks import Mask, shrunk
 from clearcone.synthesis.stack import Hu
 
 SEEDS = (1, 2)
@@ -28,9 +28,13 @@ def both(patient: Patient, cbct: sitk.Image, planned_hu: Hu) -> tuple[Hu, Hu, fl
 
 
 def errors(hu: Hu, true_hu: Hu, body: Mask) -> str:
-    fat, soft = ((hu - true_hu)[body & (true_hu > low) & (true_hu < high)].mean() for low, high in (FAT_HU, SOFT_HU))
+    tissues = [body & (true_hu > low) & (true_hu < high) for low, high in (FAT_HU, SOFT_HU)]
+    fat, soft, deep_fat, deep_soft = (
+        (hu - true_hu)[mask].mean() for mask in (*tissues, *(shrunk(mask, (3, 3)) for mask in tissues))
+    )
     bone = (hu[body] - 100).clip(min=0).sum() / (true_hu[body] - 100).clip(min=0).sum()
-    return f"error {np.abs(hu - true_hu)[body].mean():.1f}, fat {fat:+.1f}, soft tissue {soft:+.1f} HU, bone {bone:.0%}"
+    biases = f"fat {fat:+.1f}, soft tissue {soft:+.1f}; off their edges {deep_fat:+.1f}, {deep_soft:+.1f} HU"
+    return f"error {np.abs(hu - true_hu)[body].mean():.1f}, {biases}, bone {bone:.0%}"
 
 
 def main(path: str, target: str) -> None:

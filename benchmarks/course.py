@@ -6,8 +6,10 @@ from pathlib import Path
 import numpy as np
 import requests
 import SimpleITK as sitk
+from pydicom import dcmread
 
 import clearcone
+from benchmarks.doors import command_ms
 from benchmarks.inputs import phantom_case
 from benchmarks.serving import COMMAND, checked, running, start_job, wait_for
 from benchmarks.timing import Figures, median_ms, peak_mb
@@ -34,6 +36,10 @@ def time_review(folder: Path) -> Figures:
     export = write_course(folder / "one", _SIDE_PX, _SLICES, 1)
     yield from _whole_process("command, one fraction", export, folder / "command")
     yield from _whole_process("command, nothing new", export, folder / "command")
+    course = clearcone.read_course(export)
+    clearcone.write_volume(course.planning_ct.image, ct := folder / "planning-ct.nii.gz")
+    plan = next(path for path in export.rglob("*.dcm") if dcmread(path, stop_before_pixels=True).Modality == "RTPLAN")
+    yield "dose on the planning CT, command", command_ms(*COMMAND, "dose", ct, plan, "dose.nii.gz", "--spacing", 2.5)
     yield "library, one fraction", median_ms(lambda: clearcone.review(export))
     with running(folder / "one") as server:
 

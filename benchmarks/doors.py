@@ -1,9 +1,9 @@
 """Every feature on one case, through the library, the command and HTTP."""
 
 import json
+import shutil
 import statistics
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -17,12 +17,14 @@ import SimpleITK as sitk
 import clearcone
 from benchmarks.inputs import Case, phantom_case
 from benchmarks.serving import COMMAND, Server, checked, preview, start_job, wait_for
-from benchmarks.timing import FIRST_ESTIMATE, SLIDER, Figures, median_ms, peak_mb
+from benchmarks.timing import FIRST_ESTIMATE, SLIDER, Figures, median_ms
+from clearcone.cli.options import MISSED_TOLERANCE_STATUS
 from clearcone.settings import Settings
 from clearcone.synthesis.model import load_model
 from clearcone.synthesis.translation import Output, Translation
 
 _MODELS = ("fgdm", "stylenet")
+_ANCHORED = "translate, anchored"
 _IDENTITY = {"PatientID": "1", "PatientPosition": "HFS"}
 
 
@@ -54,24 +56,22 @@ def time_library(case: Case) -> Figures:
         with _new_folder() as folder:
             clearcone.write_volume(sitk.Cast(image, sitk.sitkInt16), folder / name, identity=_IDENTITY)
             yield f"Read {kind}", median_ms(partial(clearcone.read_volume, folder / name))
+    if case.ct:
+        yield _ANCHORED, median_ms(partial(clearcone.translate, image, anchor=clearcone.read_scan(case.ct)))
     for task in _tasks(case):
         yield task, median_ms(partial(assess, task))
 
 
-def time_command(case: Case, study: Path | None) -> Figures:
-    """Each is a whole process."""
+def time_command(case: Case, release: Path | None = None) -> Figures:
+    """Each is a whole process. `release` is the checkout of an earlier one, which then runs what 0.2.0 could."""
+    command = ("env", f"PYTHONPATH={release}", *COMMAND) if release else COMMAND
     for name in _MODELS:
-        yield f"translate, {name}", command_ms(*COMMAND, "translate", case.cbct, "sct.nii.gz", "--model", name)
-    if study:
-        yield (
-            "translate, the study's script",
-            command_ms(sys.executable, study / "translate.py", case.cbct, "sct.nii.gz"),
-        )
-    with _new_folder() as folder:
-        yield "translate, peak MB", peak_mb([*COMMAND, "translate", case.cbct, folder / "sct.nii.gz"])
+        yield f"translate, {name}", command_ms(*command, "translate", case.cbct, "sct.nii.gz", "--model", name)
+    if case.ct and not release:
+        yield _ANCHORED, command_ms(*command, "translate", case.cbct, "sct.nii.gz", "--anchor", case.ct)
     for task in _tasks(case):
         ct = [] if task == "inspect" or not case.ct else ["--fill-from", case.ct] if task == "export" else [case.ct]
-        yield task, command_ms(*COMMAND, task, case.cbct, *ct)
+        yield task, command_ms(*command, task, case.cbct, *ct)
 
 
 def time_other_commands(folder: Path) -> Figures:
@@ -87,6 +87,9 @@ def time_other_commands(folder: Path) -> Figures:
     subprocess.run([*COMMAND, "prepare", scans, cache], check=True, capture_output=True)
     for kind in ("shading", "fgdm"):
         yield f"train {kind}, 20 steps", command_ms(*COMMAND, "train", kind, cache, "new", "--steps", 20)
+    shutil.copytree(next(scans.iterdir()), folder / "archive" / "patient")
+    adapt = (*COMMAND, "adapt", folder / "archive", "new", "--steps", 20)
+    yield "adapt to one patient, 20 steps", command_ms(*adapt, statuses=(0, MISSED_TOLERANCE_STATUS))
 
 
 def time_http(case: Case, server: Server) -> Figures:
@@ -110,6 +113,7 @@ def time_http(case: Case, server: Server) -> Figures:
         preview(ct, slices=[0])  # its own shading is then out of the way
         if case.ct:
             yield from _slider_during_compare(server, case.cbct, ct.rpartition("/")[2])
+            yield _ANCHORED, median_ms(partial(infer, "fgdm", anchor=ct.rpartition("/")[2]))
         for task in _tasks(case):
             with_ct = {"ct": ct.rpartition("/")[2]} if case.ct and task != "inspect" else {}
             yield task, median_ms(partial(infer, task, **with_ct))
@@ -130,10 +134,11 @@ def _slider_during_compare(server: Server, cbct: Path, ct_id: str) -> Figures:
     yield "The same, 95th percentile", statistics.quantiles(moves_ms, n=20)[-1]
 
 
-def command_ms(*words: object) -> float:
+def command_ms(*words: object, statuses: tuple[int, ...] = (0,)) -> float:
     def run() -> None:
         with _new_folder() as folder:
-            subprocess.run(list(map(str, words)), check=True, capture_output=True, cwd=folder)
+            done = subprocess.run(list(map(str, words)), capture_output=True, text=True, cwd=folder)
+        assert done.returncode in statuses, done.stderr
 
     return median_ms(run)
 

@@ -1,21 +1,15 @@
-"""Times the dose engine and gamma on a phantom with a modulated arc of 178 control points.
+"""The dose engine and gamma, on a phantom under a modulated arc of 178 control points."""
 
-python -m benchmarks.dose [--device cuda]
-"""
-
-import argparse
-import time
-from collections.abc import Callable
-from typing import TypeVar
+from functools import partial
 
 import numpy as np
 import SimpleITK as sitk
 
+from benchmarks.timing import Figures, median_ms
 from clearcone.dosimetry.engine import DoseEngine
-from clearcone.dosimetry.gamma import gamma, pass_percent
+from clearcone.dosimetry.gamma import gamma
 from clearcone.records.plan import Bank, Beam, Plan
 
-Value = TypeVar("Value")
 VOXEL_MM, SIZE, CONTROL_POINTS = 2.5, (160, 120, 100), 178
 HALF_FIELDS_MM = (50.0, 100.0)
 
@@ -46,27 +40,12 @@ def arc(half_field_mm: float) -> Plan:
     return Plan(uid="1", fraction_count=25, beams=(beam,))
 
 
-def timed(name: str, work: Callable[[], Value]) -> Value:
-    began, used = time.perf_counter(), time.process_time()
-    value = work()
-    print(f"| {name} | {time.perf_counter() - began:.2f} | {time.process_time() - used:.2f} |", flush=True)
-    return value
-
-
-def measure(half_field_mm: float, device: str) -> None:
-    planned, thinner, title = pelvis(), pelvis(10), f"{2 * half_field_mm:g} mm field"
-    engine = timed(f"{title}: preparing", lambda: DoseEngine(arc(half_field_mm), planned, device=device))
-    first = timed(f"{title}: the first anatomy", lambda: engine(planned))
-    second = timed(f"{title}: another", lambda: engine(thinner))
-    gammas = timed(f"{title}: gamma", lambda: gamma(first, second))
-    print(
-        f"| of {np.isfinite(sitk.GetArrayViewFromImage(gammas)).sum():,} voxels, {pass_percent(gammas):.0f}% pass | | |"
-    )
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser("python -m benchmarks.dose", description=__doc__)
-    parser.add_argument("--device", default="auto")
-    print("| | Seconds | Processor seconds |\n|---|--:|--:|")
-    for half_mm in HALF_FIELDS_MM:
-        measure(half_mm, parser.parse_args().device)
+def time_dose() -> Figures:
+    planned, thinner = pelvis(), pelvis(10)
+    for half_field_mm in HALF_FIELDS_MM:
+        title, plan = f"{2 * half_field_mm:g} mm field", arc(half_field_mm)
+        yield f"{title}: preparing", median_ms(partial(DoseEngine, plan, planned))
+        engine = DoseEngine(plan, planned)
+        first, second = engine(planned), engine(thinner)
+        yield f"{title}: one more anatomy", median_ms(partial(engine, thinner))
+        yield f"{title}: gamma", median_ms(partial(gamma, first, second))

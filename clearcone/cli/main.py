@@ -33,7 +33,7 @@ from clearcone.cli.groups import ungrouped
 from clearcone.errors import InputError, explained
 
 app = typer.Typer(
-    help="Turn a cone-beam CT into a synthetic CT.",
+    help="Turn a cone-beam CT into a synthetic CT, and check whether the plan still fits the patient.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,  # they would print patients' voxels as local variables

@@ -26,7 +26,7 @@ class Runtime:
     device: torch.device
     dtype: torch.dtype
     batch_slices: int
-    is_interruptible: bool = False
+    has_lanes: bool = False  # in which batches run side by side
 
     @classmethod
     def choose(cls, name: str = "auto") -> "Runtime":
@@ -35,7 +35,8 @@ class Runtime:
             name = "cuda" if torch.cuda.is_available() else "cpu"
         if name == "cpu":
             reuse_freed_memory()
-            return cls(torch.device(name), torch.bfloat16 if _cpu_has_bf16() else torch.float32, _CPU_BATCH_SLICES)
+            dtype = torch.bfloat16 if _cpu_has_bf16() else torch.float32
+            return cls(torch.device(name), dtype, _CPU_BATCH_SLICES, has_lanes=True)
         gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
         if name not in gpus and not (name == "cuda" and gpus):
             raise InputError(f"There is no device {name!r} here. Choose from: {', '.join(['auto', 'cpu', *gpus])}.")
@@ -43,7 +44,7 @@ class Runtime:
 
     def interruptible(self) -> "Runtime":
         """With one batch at a time, so short that a slider need not wait for it."""
-        return replace(self, batch_slices=1, is_interruptible=True) if self.device.type == "cpu" else self
+        return replace(self, batch_slices=1, has_lanes=False) if self.device.type == "cpu" else self
 
     def accelerate(self, network: nn.Module) -> Network:
         """Move a network here for inference, and return the fastest way to call it."""
@@ -53,7 +54,7 @@ class Runtime:
     def in_batches(self, work: Callable[[list[int]], Result], items: list[int], progress: Progress) -> list[Result]:
         """Each batch's result. When the GPU's memory runs out, the batches are halved."""
         results, done, size = [], 0, self.batch_slices
-        if self.device.type == "cpu" and not self.is_interruptible:
+        if self.has_lanes:
             return in_lanes(work, [items[at : at + size] for at in range(0, len(items), size)], self.device, progress)
         while batch := items[done : done + size]:
             progress(done / len(items))

@@ -110,6 +110,16 @@ class AxialView:
         index[list(self._axes)] = self._flipped(np.array(axial_index, float))
         return self.image.TransformContinuousIndexToPhysicalPoint(index[::-1][: self.image.GetDimension()].tolist())
 
+    def grid(self, first: Sequence[float], shape: Sequence[int], steps: Sequence[int] = (1, 1, 1)) -> sitk.Image:
+        """An empty image that is laid out as `voxels` is, from the axial index `first`. It may reach beyond them."""
+        first_mm = self.position_mm(first)
+        steps_mm = np.array([self.position_mm(first + step) for step in np.diag(steps)[::-1]]) - first_mm
+        grid = sitk.Image([int(side) for side in shape[::-1]], sitk.sitkUInt8)
+        grid.SetOrigin(first_mm)
+        grid.SetSpacing(spacing_mm := np.linalg.norm(steps_mm, axis=1))
+        grid.SetDirection((steps_mm.T / spacing_mm).ravel())
+        return grid
+
     def axial_index(self, position_mm: Sequence[float]) -> NDArray[np.float64]:
         """The reverse of `position_mm`, for a volume."""
         index = np.array(self.image.TransformPhysicalPointToContinuousIndex(position_mm))[::-1]

@@ -91,14 +91,14 @@ def moved(
     grid: sitk.Image,
     transform: sitk.Transform,
     *,
-    is_labels: bool = False,
+    nearest: bool = False,
     without_holes: bool = False,
 ) -> sitk.Image:
-    """An image from `in_hu`, or a label map, on another grid.
+    """An image from `in_hu`, or a label map, on another grid. A label map needs the `nearest` voxels.
 
     `without_holes` keeps the rigid image wherever the deformation points past its end.
     """
-    how = (sitk.sitkNearestNeighbor, 0) if is_labels else (sitk.sitkLinear, np.nan)
+    how = (sitk.sitkNearestNeighbor, 0) if nearest else (sitk.sitkLinear, np.nan)
     if transform.IsLinear():
         return sitk.Resample(image, grid, transform, *how)
     # Resampling is several times faster where the transform is linear, and from a field than from a B-spline.

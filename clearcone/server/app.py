@@ -36,7 +36,7 @@ class ClearConeApp(MONAILabelApp):
         )
         settings.MONAI_LABEL_SESSIONS = False  # its own would keep uploads on disk
         settings.MONAI_LABEL_DATASTORE_FILE_EXT = [*settings.MONAI_LABEL_DATASTORE_FILE_EXT, "*.mha"]
-        description = "Turns a cone-beam CT into a synthetic CT."
+        description = "Turns a cone-beam CT into a synthetic CT, and checks whether the plan still fits the patient."
         super().__init__(app_dir, studies, conf, name="ClearCone", description=description, version=__version__)
 
     @property

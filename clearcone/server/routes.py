@@ -106,7 +106,7 @@ def preview(session_id: str, request: PreviewRequest) -> Response:
     parameters = service().parameters(TaskParameters if given.get("anchor") else Parameters, bundle, given)
     anchoring = None
     if isinstance(parameters, TaskParameters):
-        anchoring = AnchoredTranslation.of(parameters, lambda name: service().find(name).scan)
+        anchoring = AnchoredTranslation(parameters, lambda name: service().find(name).scan)
     session = service().sessions.get_as(Session, session_id)
     voxels, scale = session.preview(bundle, parameters, request.slices, anchoring)
     headers = {"X-Shape": ",".join(map(str, voxels.shape)), "X-Scale": json.dumps(scale)}

@@ -87,7 +87,8 @@ class Service:
         """`task` is a model's name, or one of the physicist's tasks, which take their model as a parameter."""
         if task not in TASKS and given.get("anchor"):
             parameters = self.parameters(TaskParameters, self.bundle(task), given)
-            return session.run(self.bundle(task), parameters, AnchoredTranslation.of(parameters, self._scan))
+            ct = self._scan(parameters.anchor)
+            return session.run(self.bundle(task), parameters, AnchoredTranslation(parameters, lambda _: ct))
         if task not in TASKS:
             return session.translate(self.bundle(task), self.parameters(Parameters, self.bundle(task), given))
         bundle = self.bundle(str(given.get("model") or DEFAULT_MODEL))

@@ -84,16 +84,19 @@ class Task:
 class AnchoredTranslation:
     """It registers a CT, so it runs beside the previews as the tasks do."""
 
-    ct: Scan
     parameters: TaskParameters
+    find_scan: Callable[[str], Scan]
 
-    @classmethod
-    def of(cls, parameters: TaskParameters, find_scan: Callable[[str], Scan]) -> "AnchoredTranslation":
-        if parameters.output is not Output.SCT:
+    def __post_init__(self) -> None:
+        if self.parameters.output is not Output.SCT:
             raise InputError("Only the synthetic CT can be anchored.")
-        ct = _planning_ct(parameters.anchor, parameters, find_scan)
+
+    @property
+    def ct(self) -> Scan:
+        """A stored study is read anew each time, so a preview whose anchor is fitted does not ask for it."""
+        ct = _planning_ct(self.parameters.anchor, self.parameters, self.find_scan)
         assert ct
-        return cls(ct, parameters)
+        return ct
 
     @property
     def fit_key(self) -> str:

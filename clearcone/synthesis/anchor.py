@@ -4,7 +4,7 @@ What passes from the CT is one tone curve, and an offset that is too smooth to h
 where the two scans show the same tissue.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -44,8 +44,11 @@ class Anchor:
     enhanced_share: float  # of the CT's soft tissue other than fat
 
     @classmethod
-    def fit(cls, sct: Stack, ct: Stack, region: Mask) -> Self | None:
-        """`ct` is registered, and both scans are sound in `region`. None if they share too little soft tissue."""
+    def fit(cls, sct: Stack, ct: Stack, region: Mask, unblurred: Callable[[tuple[slice, ...]], Hu]) -> Self | None:
+        """`ct` is registered, and both scans are sound in `region`. None if they share too little soft tissue.
+
+        `unblurred` gives a part of the CT with its bone as dense as it was scanned.
+        """
         box = box_around(region)
         voxel_mm = np.array([sct.slice_mm, *sct.pixel_mm])
         steps = np.maximum(_SAMPLE_MM / voxel_mm, 1).round().astype(int)
@@ -65,7 +68,7 @@ class Anchor:
         lung = whole & _between(own_blocks, _LUNG_HU) & _between(planned_blocks, _LUNG_HU)
         tone = [(AIR_HU, 0.0), *_lung(own_blocks[lung], planned_blocks[lung]), *tone]
         evened = own + _spread(offset_hu, own.shape) * _tissue_share(own)
-        tone += _bone(evened, planned, compared, voxel_mm * steps, tone[-1])
+        tone += _bone(evened, unblurred(every), compared, voxel_mm * steps, tone[-1])
         return cls(box, _spread(offset_hu, sct.hu[box].shape), np.transpose(tone), float(enhanced_share))
 
     def __call__(self, sct_hu: Hu | NDArray[np.int16], numbers: Sequence[int] | None = None) -> Hu:
@@ -85,7 +88,7 @@ class Anchor:
 
     @classmethod
     def to(cls, ct: RegisteredCt, sct: Stack, well_seen: Mask) -> Self | None:
-        return cls.fit(sct, ct.stack, ct.known & well_seen & (sct.hu > _LUNG_HU[0]))
+        return cls.fit(sct, ct.stack, ct.known & well_seen & (sct.hu > _LUNG_HU[0]), ct.unblurred)
 
 
 def anchored(sct: Stack, anchor: Anchor | None) -> tuple[Stack, list[Finding]]:

@@ -12,7 +12,7 @@ from clearcone.records.structures import Structures
 from clearcone.registration.register import register
 from clearcone.registration.resampling import moved
 from clearcone.synthesis.coverage import Coverage
-from clearcone.synthesis.stack import Stack
+from clearcone.synthesis.stack import Hu, Stack
 from clearcone.units import AIR_HU
 
 
@@ -37,7 +37,14 @@ class RegisteredCt:
         if not any(_lies_on(layer, self.original) for layer in labels.layers):
             raise InputError("No labelled voxel lies within the planning CT. Was the label map drawn on another scan?")
         transform = self.registration.transform
-        return labels.resampled(lambda layer: moved(as_volume(layer), self._grid, transform, is_labels=True))
+        return labels.resampled(lambda layer: moved(as_volume(layer), self._grid, transform, nearest=True))
+
+    def unblurred(self, part: tuple[slice, ...]) -> Hu:
+        """`stack.hu[part]` from the CT's nearest voxels. Interpolating them lowers thin bone."""
+        first, steps = zip(*((side.start, side.step) for side in part), strict=True)
+        grid = AxialView(self._grid).grid(first, self.known[part].shape, steps)
+        hu = sitk.GetArrayFromImage(moved(self.original, grid, self.registration.transform, nearest=True))
+        return np.where(self.known[part], np.nan_to_num(hu, nan=AIR_HU), AIR_HU)
 
     def compared_region(self, sct: Stack) -> Mask:
         """The body in either scan, where the CBCT saw it well and the CT reaches."""
@@ -48,4 +55,4 @@ class RegisteredCt:
 
 
 def _lies_on(labels: sitk.Image, ct: sitk.Image) -> bool:
-    return bool(sitk.GetArrayFromImage(moved(as_volume(labels), ct, sitk.Transform(), is_labels=True)).any())
+    return bool(sitk.GetArrayFromImage(moved(as_volume(labels), ct, sitk.Transform(), nearest=True)).any())

@@ -1,10 +1,13 @@
 import numpy as np
 import pytest
+import SimpleITK as sitk
 from courses import SEEN, cbct, with_ball
 from helpers import run_in_process, voxels
 from patients import body_of, torso
 
 import clearcone
+from clearcone.operations.inputs import paired
+from clearcone.progress import silent
 from clearcone.synthesis.anchor import Anchor, findings_of
 from clearcone.synthesis.stack import Stack
 
@@ -21,9 +24,13 @@ def miscalibrated(hu):
     return hu + shading * (hu > -500) - 0.2 * (hu - 100).clip(min=0)
 
 
+def fitted(sct_hu, ct_hu):
+    return Anchor.fit(stack(sct_hu), stack(ct_hu), body_of(torso()), stack(ct_hu).hu.__getitem__)
+
+
 def anchored(today, planned):
-    sct = stack(miscalibrated(voxels(today)))
-    return Anchor.fit(sct, stack(voxels(planned)), body_of(torso()))(sct.hu)
+    hu = miscalibrated(voxels(today))
+    return fitted(hu, voxels(planned))(hu)
 
 
 def test_fat_soft_tissue_and_bone_get_the_cts_hu_and_air_stays():
@@ -48,7 +55,7 @@ def test_what_one_scan_alone_shows_is_neither_erased_nor_brought_back(radius_mm,
 
 def test_scans_that_share_no_soft_tissue_give_no_anchor():
     hu = voxels(torso())
-    assert Anchor.fit(stack(hu), stack(np.full_like(hu, -800)), body_of(torso())) is None
+    assert fitted(hu, np.full_like(hu, -800)) is None
 
 
 def test_translate_and_export_anchor_alike(tmp_path):
@@ -69,6 +76,17 @@ def test_translate_and_export_anchor_alike(tmp_path):
 def test_contrast_agent_all_through_a_large_organ_stays_in_the_ct_and_is_named():
     hu, body = voxels(torso()), body_of(torso())
     organ = body & (np.abs(hu - 40) < 40) & (np.arange(hu.shape[2]) < 85)
-    plain, enhanced = (Anchor.fit(stack(hu), stack(hu + added_hu * organ), body) for added_hu in (0, 70))
+    plain, enhanced = (fitted(hu, hu + added_hu * organ) for added_hu in (0, 70))
     assert abs((enhanced(hu) - plain(hu))[organ].mean()) < 0.15 * 70
     assert [finding.kind for anchor in (plain, enhanced) for finding in findings_of(anchor)] == ["contrast agent"]
+
+
+@pytest.mark.parametrize("orientation", ["LPS", "ASR"])
+def test_a_ct_that_lies_between_the_scans_voxels_keeps_its_thin_bone(orientation):
+    scan = torso()[:, :, 8:16]
+    ct = sitk.Image(scan)
+    ct.SetOrigin(np.add(ct.GetOrigin(), (1.1, 1.1, 0)))
+    registered = paired(sitk.DICOMOrient(scan, orientation), ct, "none", False, {"model": "shading"}, silent).ct
+    part = (slice(1, 7, 1), slice(10, 170, 2), slice(20, 180, 3))
+    assert np.abs(registered.unblurred(part) - voxels(scan)[part]).max() < 0.01
+    assert (registered.stack.hu[part] - 100).clip(min=0).sum() < 0.95 * (voxels(scan)[part] - 100).clip(min=0).sum()

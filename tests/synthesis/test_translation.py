@@ -1,3 +1,4 @@
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -47,7 +48,7 @@ def test_batches_give_what_single_slices_give(cbct, sct):
 
 def short_of_memory(most_slices):
     """The default model, on a device that has room for this many slices."""
-    model = Model(Bundle.find("fgdm"), load_model().runtime)
+    model = Model(Bundle.find("fgdm"), replace(load_model().runtime, has_lanes=False))
 
     def limited(network, slices, *conditions):
         if len(slices) > most_slices:

@@ -63,12 +63,7 @@ class Beams:
         view = self._view
         size = np.add([len(self._used), *view.voxels.shape[1:]], np.sum(self._margins, 1))
         corner = np.array([self._slab.start, 0, 0]) - np.array(self._margins)[:, 0]
-        steps_mm = np.array([view.position_mm(corner + step) for step in np.eye(3)[::-1]]) - view.position_mm(corner)
-        grid = sitk.Image(size[::-1].tolist(), sitk.sitkUInt8)
-        grid.SetOrigin(view.position_mm(corner))
-        grid.SetSpacing(spacing_mm := np.linalg.norm(steps_mm, axis=1))
-        grid.SetDirection((steps_mm.T / spacing_mm).ravel())
-        hu = sitk.GetArrayFromImage(moved(ct, grid, transform))
+        hu = sitk.GetArrayFromImage(moved(ct, view.grid(corner.tolist(), size.tolist()), transform))
         return Stack(np.rint(np.nan_to_num(hu, nan=AIR_HU)), view.pixel_mm, view.slice_mm), ~np.isnan(hu)
 
     def thickness_mm(self, stack: Stack, counted: Mask) -> NDArray[np.float64]:
