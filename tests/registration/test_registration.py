@@ -7,11 +7,13 @@ from scipy import ndimage
 
 import clearcone
 from clearcone import InputError
+from clearcone.operations.demo import phantom_image
 from clearcone.records.registration import Method, Registration
 from clearcone.registration import elastix, process
 from clearcone.registration.confinement import confined, with_rigid_supports
 from clearcone.registration.register import register
 from clearcone.registration.resampling import coarsened, displacements, in_hu, moved, on_grid_of
+from clearcone.simulation.phantom import draw_torso
 
 OFFSET_MM = np.array([300.0, -120.0, 300.0])
 
@@ -160,3 +162,15 @@ def test_a_large_deformation_fades_out_beyond_the_scan_without_folding(torso):
 def test_the_same_scans_register_the_same_way_twice(today, planning):
     first, second = (clearcone.register(today, planning, model="shading").ct for _ in range(2))
     assert np.array_equal(voxels(first), voxels(second))
+
+
+def test_lost_fat_moves_the_skin_and_not_the_liver():
+    """The liver has no landmarks to hold it, so a deformation that overshoots under the ribs would shift its dose."""
+    planned, thin = (phantom_image(draw_torso(40, 4.0, lost_mm), 4.0) for lost_mm in (0, 10))
+    hu = voxels(thin := thin[40:344, 80:304, :22])
+    hu += np.random.default_rng(0).normal(0, 100, hu.shape)
+    today = image_like(ndimage.gaussian_filter(hu, (0, 1, 1)), thin)
+    found = register(today, today > -2000, in_hu(planned), Method.DEFORMABLE).transform
+    liver_mm, front_mm = np.array([[150, 200, 34], [239, 132, 34]]) + planned.GetOrigin()
+    assert np.linalg.norm(found.TransformPoint(liver_mm) - liver_mm) < 1
+    assert found.TransformPoint(front_mm)[1] - front_mm[1] < -4
