@@ -4,11 +4,13 @@ from pathlib import Path
 
 import pytest
 import SimpleITK as sitk
+from helpers import grid_of
 
 import clearcone
 from benchmarks.serving import running
 from clearcone.files import shipped_folder
 from clearcone.operations.demo import simulated_scans
+from clearcone.synthesis import registered_ct
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 
@@ -60,3 +62,23 @@ def real_data():
     if not SHARED_DATA.is_dir():
         pytest.skip("the real scans in ../shared/data are not here")
     return SHARED_DATA
+
+
+@pytest.fixture(scope="module")
+def remembered_registrations():
+    """For tests that use the same scans again and again. That they register alike each time has a test of its own."""
+    register, known = registered_ct.register, {}
+
+    def remembered(*arguments):
+        key = tuple(
+            (sitk.Hash(one), grid_of(one)) if isinstance(one, sitk.Image) else one
+            for one in arguments
+            if not callable(one)
+        )
+        if key not in known:
+            known[key] = register(*arguments)
+        return known[key]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(registered_ct, "register", remembered)
+        yield

@@ -1,7 +1,9 @@
+import io
 import os
 import subprocess
 import sys
 import warnings
+from contextlib import chdir, redirect_stdout
 from unittest.mock import patch
 
 import numpy as np
@@ -94,3 +96,10 @@ def run_in_process(*words):
     ):
         main()
     return ended.value.code
+
+
+def printed_by(*words, cwd="."):
+    """What a command that must succeed prints. A new interpreter would spend seconds on its imports."""
+    with chdir(cwd), redirect_stdout(io.StringIO()) as printed:
+        assert not run_in_process(*words)
+    return printed.getvalue()

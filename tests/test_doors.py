@@ -1,5 +1,7 @@
 """Every kind of file through every door: the library, the command and HTTP."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import requests
@@ -25,7 +27,7 @@ def scan(cbct):
 
 @pytest.fixture(scope="module")
 def clean(scan):
-    return clearcone.translate(scan)
+    return clearcone.translate(scan, "shading")
 
 
 @pytest.fixture
@@ -74,7 +76,8 @@ def http(server, tmp_path_factory):
 
 @pytest.fixture(params=["library", "command", "http"])
 def door(request):
-    return request.getfixturevalue(request.param)
+    """With the quickest model, as the doors differ in what comes before it."""
+    return partial(request.getfixturevalue(request.param), model="shading")
 
 
 @pytest.mark.parametrize("kind", SAME_AS_CLEAN)
@@ -102,7 +105,7 @@ def test_blank_end_slices_become_air_and_change_nothing_else(door, blank_hu, sca
 
 def test_a_single_dicom_slice_is_translated(door, scan, tmp_path):
     one = scan[:, :, 1:2]
-    assert_equal_results(door(SAME_AS_CLEAN["slopes"](one, tmp_path)), clearcone.translate(one))
+    assert_equal_results(door(SAME_AS_CLEAN["slopes"](one, tmp_path)), clearcone.translate(one, "shading"))
 
 
 def test_one_of_several_series_can_be_chosen(door, scan, clean, tmp_path):
@@ -132,5 +135,5 @@ def test_the_finest_and_coarsest_pixels_give_the_same_hu(door, pixel_mm, cbct, c
         )
 
     one, soft = cbct[:, :, 2:3], np.abs(voxels(on_grid(ct[:, :, 2:3]))) < 150
-    result, usual = voxels(door(saved(on_grid(one), tmp_path))), voxels(on_grid(clearcone.translate(one)))
+    result, usual = voxels(door(saved(on_grid(one), tmp_path), model="fgdm")), voxels(on_grid(clearcone.translate(one)))
     assert result[soft].mean() == pytest.approx(usual[soft].mean(), abs=10)

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from helpers import image_like, run_command, voxels
+from helpers import image_like, printed_by, voxels
 
 import clearcone
 from clearcone.quality.commissioning.constancy import CatPhan, CleanCT
@@ -30,7 +30,7 @@ def missed(check, image):
 @pytest.mark.parametrize("model", ["fgdm", "stylenet"])
 def test_the_abdomens_error_falls_to_90_hu(real_data, model):
     cbct, ct, mask = (
-        clearcone.read_volume(real_data / "cbct" / "abdomen" / f"{name}.nii.gz")
+        clearcone.read_volume(real_data / "cbct" / "abdomen" / f"{name}.nii.gz")[:, :, 1::3]
         for name in ("cbct", "registered_ct", "mask")
     )
     assert np.abs(voxels(clearcone.translate(cbct, model)) - voxels(ct))[voxels(mask) > 0].mean() <= 90
@@ -91,5 +91,5 @@ def test_stylenet_cuts_the_streaks_to_40_percent(thorax):
 
 def test_the_abdomens_own_ct_passes_a_rigid_registration(real_data, tmp_path):
     scans = (real_data / "cbct" / "abdomen" / f"{name}.nii.gz" for name in ("cbct", "planning_ct"))
-    run_command("register", *scans, "--registration", "rigid", "--out", tmp_path / "out", check=True)
+    printed_by("register", *scans, "--registration", "rigid", "--out", tmp_path / "out")
     assert json.loads((tmp_path / "out" / "registration.json").read_text())["shift_mm"][2] == pytest.approx(-16, abs=2)

@@ -4,7 +4,7 @@ import sys
 
 import numpy as np
 import pytest
-from helpers import run_command, voxels, write_dicom
+from helpers import printed_by, run_command, voxels, write_dicom
 
 import clearcone
 
@@ -46,13 +46,12 @@ def test_the_cbct_and_the_planning_ct_can_be_chosen_from_one_export(cbct, ct, tm
     write_dicom(cbct, tmp_path / "export", SeriesNumber=4)
     write_dicom(ct, tmp_path / "export", SeriesNumber=9)
     words = "register export export --series 4 --ct-series 9 --registration none"
-    run_command(*words.split(), cwd=tmp_path, check=True)
+    printed_by(*words.split(), cwd=tmp_path)
     assert np.array_equal(voxels(clearcone.read_volume(tmp_path / "registration/registered_ct.nii.gz")), voxels(ct))
 
 
 def test_the_demo_lowers_the_error_and_writes_its_picture(tmp_path):
-    done = run_command("demo", cwd=tmp_path)
-    before_hu, after_hu = map(float, re.findall(r"([\d.]+) HU", done.stdout))
+    before_hu, after_hu = map(float, re.findall(r"([\d.]+) HU", printed_by("demo", cwd=tmp_path)))
     assert after_hu < before_hu / 2
     assert (tmp_path / "clearcone-demo" / "demo.png").read_bytes().startswith(b"\x89PNG")
 

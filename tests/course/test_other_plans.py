@@ -13,6 +13,8 @@ import clearcone
 from clearcone.course.summed import treated
 from clearcone.records.plan import ION_PLAN_CLASS_UID
 
+pytestmark = pytest.mark.usefixtures("remembered_registrations")
+
 
 @pytest.fixture(scope="module")
 def course(tmp_path_factory):

@@ -50,7 +50,7 @@ def review_of(folder, out, site):
 
 
 @pytest.fixture(scope="module")
-def review(export):
+def review(export, remembered_registrations):
     home = export.folder.parent
     return review_of(export.folder, home / "review", home / "site.toml")
 

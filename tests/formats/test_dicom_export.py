@@ -8,7 +8,7 @@ import numpy as np
 import pydicom
 import pytest
 import SimpleITK as sitk
-from helpers import grid_of, run_command, run_in_process, voxels, write_dicom
+from helpers import grid_of, printed_by, run_in_process, voxels, write_dicom
 
 import clearcone
 from clearcone import Header, InputError, Scan
@@ -200,7 +200,7 @@ def test_dicom_keeps_the_patient_and_study_and_nothing_stale(cbct, sct, tmp_path
     source = write_dicom(
         cbct, tmp_path / "in", SpecificCharacterSet="ISO_IR 100", PatientName="Tést^Ü", **IDENTITY, **stale
     )
-    run_command("translate", tmp_path / "in", tmp_path / "out", "--tag", "StudyID=7", check=True)
+    printed_by("translate", tmp_path / "in", tmp_path / "out", "--tag", "StudyID=7")
     files = [pydicom.dcmread(path) for path in sorted((tmp_path / "out").iterdir())]
     first = files[0]
     assert {name: first.get(name) for name in IDENTITY} == IDENTITY

@@ -14,6 +14,7 @@ from clearcone.adaptation import runs, trial
 from clearcone.quality.commissioning.whole_scan import WholeScan
 from clearcone.training.cache import SliceCache
 
+pytestmark = pytest.mark.usefixtures("remembered_registrations")
 NAME = "Quixote"
 
 

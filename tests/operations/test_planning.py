@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 import SimpleITK as sitk
-from helpers import image_like, run_command, voxels, write_dicom
+from helpers import image_like, printed_by, voxels, write_dicom
 from scipy import stats
 
 import clearcone
@@ -69,7 +69,7 @@ def test_an_unfamiliar_scan_is_named(ct):
 
 
 def test_the_expected_error_follows_the_true_error(cbct_file, ct, sct, tmp_path):
-    run_command("inspect", cbct_file, cwd=tmp_path, check=True)
+    printed_by("inspect", cbct_file, cwd=tmp_path)
     expected, stack = voxels(sitk.ReadImage(tmp_path / "inspection" / "expected_error.nii.gz")), Stack.of(ct)
     true = stack.smoothed(np.abs(voxels(sct) - stack.hu), 3.0)
     assert stats.spearmanr(expected[stack.body], true[stack.body]).statistic > 0.5
@@ -80,7 +80,7 @@ def test_the_expected_error_follows_the_true_error(cbct_file, ct, sct, tmp_path)
 def test_export_grows_the_grid_and_fills_it_from_the_ct(cut, ct, tmp_path):
     write_dicom(cut, tmp_path / "cbct", **IDENTITY)
     clearcone.write_volume(ct[:, :, :5], tmp_path / "ct.nii")
-    run_command("export", "cbct", "--fill-from", "ct.nii", "--registration", "none", cwd=tmp_path, check=True)
+    printed_by("export", "cbct", "--fill-from", "ct.nii", "--registration", "none", cwd=tmp_path)
     filled = clearcone.read_volume(tmp_path / "export" / "dicom")
     assert filled.GetWidth() > 272
     origin = voxels(

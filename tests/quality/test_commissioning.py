@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from helpers import run_command
+from helpers import printed_by
 from scipy import ndimage
 
 import clearcone
@@ -126,8 +126,7 @@ def test_the_command_writes_a_report_and_lists_what_it_could_not_use(cbct, ct, t
     clearcone.write_volume(cbct[:, :, :1], case / "cbct.nii")
     clearcone.write_volume(ct[:, :, :1], case / "ct.nii")
     (tmp_path / "scans" / "broken.nii").write_text("no image")
-    done = run_command("commission", tmp_path / "scans", "--out", tmp_path / "out")
-    assert done.returncode == 0, done.stderr
+    printed_by("commission", tmp_path / "scans", "--out", tmp_path / "out")
     page, figures = (
         (tmp_path / "out" / "report.html").read_text(),
         json.loads((tmp_path / "out" / "commission.json").read_text()),

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 import torch
-from helpers import image_like, run_command, torchrun, voxels
+from helpers import image_like, printed_by, torchrun, voxels
 from monai.metrics import FIDMetric, SSIMMetric
 
 import clearcone
@@ -81,8 +81,7 @@ def test_compare_leaves_out_what_the_ct_lacks_and_reports_each_label(cbct, ct, s
     for name, image in (("cbct", cbct), ("ct", ct[:, :, :4]), ("labels", image_like(labels, ct))):
         clearcone.write_volume(image, tmp_path / f"{name}.nii")
     words = ["cbct.nii", "ct.nii", "--registration", "none", "--labels", "labels.nii", "--tolerance", "mae_hu=1"]
-    done = run_command("compare", *words, "--out", "out", cwd=tmp_path)
-    assert done.returncode == 0, done.stderr
+    printed_by("compare", *words, "--out", "out", cwd=tmp_path)
     figures = json.loads((tmp_path / "out" / "metrics.json").read_text())
     region, error = voxels(sitk.ReadImage(tmp_path / "out" / "compared_region.nii.gz")) > 0, voxels(sct) - voxels(ct)
     assert not region[4:].any()
@@ -116,7 +115,7 @@ def test_evaluate_lists_a_bad_case_resumes_and_shares_cases_out(cbct, ct, tmp_pa
     assert "over 2 case(s)" in shared
     assert "Left out bad" in shared
     written = {path: path.stat().st_mtime_ns for path in (tmp_path / "out" / "scores").glob("?" * 24 + ".json")}
-    assert run_command(*words).stdout == shared
+    assert printed_by(*words) == shared
     assert all(path.stat().st_mtime_ns == when for path, when in written.items())
     figures = json.loads((tmp_path / "out" / "evaluation.json").read_text())
     assert figures["models"]["fgdm"]["mae_hu"] < figures["models"]["CBCT"]["mae_hu"]

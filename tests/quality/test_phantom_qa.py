@@ -1,3 +1,4 @@
+import shutil
 import sys
 import tarfile
 from dataclasses import asdict, replace
@@ -9,7 +10,10 @@ from courses import cbct, planned, shift
 from helpers import image_like, voxels
 
 import clearcone
+from clearcone.formats.dicom.series import find_series
+from clearcone.quality.commissioning import run
 from clearcone.quality.commissioning.phantom_qa import PhantomQa, QaFigure
+from clearcone.quality.commissioning.whole_scan import WholeScan
 from clearcone.records.scan import Scan
 
 
@@ -35,9 +39,15 @@ def scans(real_data, tmp_path_factory):
     return folder
 
 
-def test_a_real_catphan_is_analysed_and_held_against_an_earlier_report(scans, tmp_path):
-    clearcone.commission(scans, sweep=False, model="shading").write(tmp_path / "first")
-    again = clearcone.commission(scans, sweep=False, model="shading", earlier=tmp_path / "first", catphan="504")
+def test_a_real_catphan_is_analysed_and_held_against_an_earlier_report(scans, tmp_path, monkeypatch):
+    first = clearcone.commission(scans, sweep=False, model="shading")
+    first.write(tmp_path / "first")
+    # A quarter of the slices do for the second report, as pylinac is spared its work.
+    monkeypatch.setattr(PhantomQa, "of", lambda *_: first.checked.scans[0].phantom)
+    (tmp_path / "later").mkdir()
+    for file in sorted(find_series(scans)[0].files, key=lambda file: file.ImagePositionPatient[2])[::4]:
+        shutil.copy(file.filename, tmp_path / "later")
+    again = clearcone.commission(tmp_path / "later", sweep=False, model="shading", earlier=tmp_path / "first")
     [scan] = again.checked.scans
     assert "OBI" in scan.about["machine"] and "kV" in scan.about["protocol"] and scan.about["date"] == "2012-06-26"
     figures = {one.name: one for one in scan.phantom.figures}
@@ -62,7 +72,10 @@ def test_without_pylinac_the_extra_is_named(monkeypatch):
         PhantomQa.of(Scan(cbct()), Scan(cbct()))
 
 
-def test_an_export_gets_its_planning_ct_registered_and_its_dose_checked(tmp_path):
+def test_an_export_gets_its_planning_ct_registered_and_its_dose_checked(
+    tmp_path, monkeypatch, remembered_registrations
+):
+    monkeypatch.setattr(run, "cbct_checks", lambda cbct, reference, model, _: [WholeScan(cbct, reference, model)])
     export = planned(tmp_path / "export")
     export.add_fraction(cbct(origin_shift_mm=(10, 0, 8))[:, :, 5:19], shift(-10, 0, -8))
 

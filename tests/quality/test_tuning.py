@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 import SimpleITK as sitk
-from helpers import image_like, run_command, voxels
+from helpers import image_like, printed_by, voxels
 from scipy import ndimage
 
 import clearcone
@@ -26,14 +26,14 @@ def translate_by(monkeypatch, change):
 def test_tune_picks_the_lowest_error_among_settings_that_keep_anatomy(cbct, ct, tmp_path):
     for name, image in (("cbct", cbct), ("ct", sitk.SmoothingRecursiveGaussian(ct, 4.0))):
         clearcone.write_volume(image[:, :, 2:3], tmp_path / f"{name}.nii")
-    done = run_command("tune", "cbct.nii", "ct.nii", "--registration", "none", cwd=tmp_path)
+    printed = printed_by("tune", "cbct.nii", "ct.nii", "--registration", "none", cwd=tmp_path)
     figures = json.loads((tmp_path / "tuning" / "tuning.json").read_text())
     allowed = [row for row in figures["table"] if row["allowed"]]
     assert len(figures["table"]) == 36
     assert figures["best"] in allowed
     assert figures["best"]["mae_hu"] <= min(row["mae_hu"] for row in allowed) + 0.5
     assert min(row["lesions_kept_percent"] for row in allowed) >= 75
-    assert f"--steps {figures['best']['steps']}" in done.stdout
+    assert f"--steps {figures['best']['steps']}" in printed
 
 
 def test_blurring_cannot_win_the_tuning_even_with_the_lowest_error(ct, monkeypatch):
@@ -48,12 +48,12 @@ def test_blurring_cannot_win_the_tuning_even_with_the_lowest_error(ct, monkeypat
 
 def test_without_a_ct_the_command_picks_the_strongest_cleaning_that_keeps_anatomy(cbct, tmp_path):
     clearcone.write_volume(cbct[:, :, 2:3], tmp_path / "cbct.nii")
-    done = run_command("tune", "cbct.nii", "--model", "stylenet", cwd=tmp_path, check=True)
+    printed = printed_by("tune", "cbct.nii", "--model", "stylenet", cwd=tmp_path)
     figures = json.loads((tmp_path / "tuning" / "tuning.json").read_text())
     streaks_hu = [row["streaks_hu"] for row in figures["table"] if row["allowed"]]
     assert figures["best"]["streaks_hu"] <= min(streaks_hu) + 0.5 < max(streaks_hu)
     assert (figures["best"]["mae_hu"], figures["patient_match"]) == (None, None)
-    assert "streaks, HU" in done.stdout
+    assert "streaks, HU" in printed
 
 
 def test_a_setting_that_spoils_only_what_the_screening_does_not_paint_is_not_picked(ct, monkeypatch):

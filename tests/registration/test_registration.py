@@ -2,7 +2,7 @@ import numpy as np
 import patients
 import pytest
 import SimpleITK as sitk
-from helpers import grid_of, image_like, run_command, voxels
+from helpers import grid_of, image_like, printed_by, voxels
 from scipy import ndimage
 
 import clearcone
@@ -49,8 +49,7 @@ def planning(torso):
 def test_a_known_deformation_is_recovered_and_labels_follow(today, planning, truth, tmp_path):
     for name, image in (("cbct", today), ("ct", planning), ("labels", planning > 400)):
         clearcone.write_volume(image, tmp_path / f"{name}.nii")
-    done = run_command("register", "cbct.nii", "ct.nii", "--labels", "labels.nii", cwd=tmp_path)
-    assert done.returncode == 0, done.stderr
+    printed_by("register", "cbct.nii", "ct.nii", "--labels", "labels.nii", cwd=tmp_path)
     found = sitk.ReadTransform(tmp_path / "registration" / "transform.h5")
     indices = np.argwhere(voxels(today) > -500)[::97, ::-1]
     points = [today.TransformIndexToPhysicalPoint(index.tolist()) for index in indices if index[2] > 8]

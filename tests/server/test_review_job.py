@@ -1,6 +1,5 @@
 import io
 import json
-import time
 import zipfile
 
 import numpy as np
@@ -10,6 +9,7 @@ from courses import cbct, planned, shift
 from helpers import assert_equal_results, voxels
 
 import clearcone
+from benchmarks.serving import finished, start_job
 
 
 @pytest.fixture(scope="module")
@@ -25,20 +25,17 @@ def upload(url, paths, **parameters):
     ).json()
 
 
-def finished(server, session, **request):
-    job = f"{server.url}/session/{session}/jobs"
-    job += "/" + requests.post(job, json={"model": "shading", **request}).json()["job_id"]
-    while (status := requests.get(job).json())["state"] in ("queued", "running"):
-        time.sleep(0.2)
-    return job, status
+def run_job(server, session, **request):
+    job = start_job(f"{server.url}/session/{session}", model="shading", **request)
+    return job, finished(job)
 
 
 def test_a_course_is_sent_in_parts_and_reviewed_as_a_job(server, export):
     daily = set(export.glob("CBCT 1/*"))
     session = upload(f"{server.url}/session/course", set(export.rglob("*.dcm")) - daily)["session_id"]
-    assert "no CBCT" in finished(server, session, task="review")[1]["error"]
+    assert "no CBCT" in run_job(server, session, task="review")[1]["error"]
     upload(f"{server.url}/session/course", daily, session_id=session)
-    job, status = finished(server, session, task="review")
+    job, status = run_job(server, session, task="review")
     assert [one["verdict"] for one in status["result"]["fractions"]] == ["beyond"] and status["progress"] == 1
     archive = zipfile.ZipFile(io.BytesIO(requests.get(f"{job}/result").content))
     assert json.loads(archive.read("review.json"))["fractions"] == status["result"]["fractions"]
@@ -53,7 +50,7 @@ def test_an_rtstruct_serves_as_labels(server, export):
         upload(f"{server.url}/session/", export.glob(pattern), shading=False)["session_id"]
         for pattern in ("CBCT 1/CT*", "Planning CT/*", "structures.dcm")
     )
-    status = finished(server, scan, task="compare", ct=ct, labels=labels, registration="none")[1]
+    status = run_job(server, scan, task="compare", ct=ct, labels=labels, registration="none")[1]
     assert list(status["result"]["sct"]["structures"]) == ["Body", "PTV"]
 
 
@@ -62,7 +59,7 @@ def test_a_whole_volume_and_a_preview_are_anchored_as_the_library_does_it(server
         upload(f"{server.url}/session/", export.glob(pattern), shading=False)["session_id"]
         for pattern in ("CBCT 1/CT*", "Planning CT/*")
     )
-    job, status = finished(server, scan, anchor=ct, registration="none")
+    job, status = run_job(server, scan, anchor=ct, registration="none")
     assert status["state"] == "done", status
     (tmp_path / "sct.nrrd").write_bytes(requests.get(f"{job}/result").content)
     own, planning = (clearcone.read_scan(export / name) for name in ("CBCT 1", "Planning CT"))

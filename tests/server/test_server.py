@@ -10,7 +10,7 @@ import pydicom
 import pytest
 import requests
 import SimpleITK as sitk
-from helpers import assert_equal_results, grid_of, run_command, voxels, write_dicom
+from helpers import assert_equal_results, grid_of, printed_by, voxels, write_dicom
 from monailabel.client import MONAILabelClient
 
 import clearcone
@@ -44,7 +44,7 @@ def test_info_states_parameters_ranges_and_defaults(client):
 
 
 def test_a_file_gives_what_the_command_line_gives(client, cbct_file, tmp_path):
-    run_command("translate", cbct_file, tmp_path / "cli.nii.gz", "--eta", 15, "--steps", 3, check=True)
+    printed_by("translate", cbct_file, tmp_path / "cli.nii.gz", "--eta", 15, "--steps", 3)
     path, about = client.infer("fgdm", "", {"eta": 15, "steps": 3, "result_extension": ".nii.gz"}, file=str(cbct_file))
     served, expected = sitk.ReadImage(path), sitk.ReadImage(tmp_path / "cli.nii.gz")
     assert_equal_results(voxels(served), voxels(expected))

@@ -5,7 +5,6 @@ import gc
 import shutil
 import signal
 import stat
-import time
 import weakref
 
 import numpy as np
@@ -174,9 +173,8 @@ def test_a_session_that_nobody_holds_frees_its_scan_without_a_collection(cbct):
 
 
 def test_an_idle_session_is_closed(cbct):
-    held, session = sessions.Sessions(idle_seconds=0.01), WatchedSession(cbct)
+    held, session = sessions.Sessions(idle_seconds=0), WatchedSession(cbct)
     session_id = held.add(session)
-    time.sleep(0.02)
     held.remove_expired()
     assert session.is_closed
     with pytest.raises(InputError, match="expired"):

@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import pytest
 import torch
-from helpers import assigned, image_like, run_command, torchrun, voxels, write_dicom
+from helpers import assigned, image_like, printed_by, run_in_process, torchrun, voxels, write_dicom
 
 import clearcone
 from clearcone import InputError
@@ -37,8 +37,8 @@ def cache(tmp_path_factory, ct):
     root = tmp_path_factory.mktemp("training")
     for name in ("a", "b", "c"):
         clearcone.write_volume(ct, root / "scans" / f"{name}.nrrd")
-    done = run_command("prepare", root / "scans", root / "cache")
-    assert "Training: 12 slices of 2 patients" in done.stdout, done.stderr
+    printed = printed_by("prepare", root / "scans", root / "cache")
+    assert "Training: 12 slices of 2 patients" in printed
     return root / "cache"
 
 
@@ -113,9 +113,9 @@ changes = {changes_in(words[5::2])}
 clearcone.train("fgdm-paper", {str(cache)!r}, {str(output)!r}, steps=10, changes=changes, progress=progress)
 """
     assert subprocess.run([sys.executable, "-c", killed_after_three_steps]).returncode == -9
-    assert "other settings" in run_command(*words, "--set", "objective.l1=2").stderr
-    done = run_command(*words[:4], "--config", checkpoint_of(output).with_name("train.json"), "--steps", 1)
-    assert "step 0 " not in done.stdout
+    assert "other settings" in run_in_process(*words, "--set", "objective.l1=2")
+    printed = printed_by(*words[:4], "--config", checkpoint_of(output).with_name("train.json"), "--steps", 1)
+    assert "step 0 " not in printed
     assert Bundle.find(output).metadata()["training_steps"] == 3
 
 
@@ -168,12 +168,8 @@ def test_mr_is_trained_and_translated_on_its_own_scale(ct, cache, tmp_path):
     assert bright.mean() == pytest.approx(10 * dim.mean(), rel=0.02)
     with pytest.raises(InputError, match="int16"):
         clearcone.translate(mr / 400, tmp_path / "model")
-    assert (
-        "Only CT"
-        in run_command(
-            "translate", tmp_path / "scans" / "t1.nii", tmp_path / "dicom", "--model", tmp_path / "model"
-        ).stderr
-    )
+    words = ["translate", tmp_path / "scans" / "t1.nii", tmp_path / "dicom", "--model", tmp_path / "model"]
+    assert "Only CT" in run_in_process(*words)
     with pytest.raises(InputError, match="for MR"):
         clearcone.translate(ct, tmp_path / "model")
     with pytest.raises(InputError, match="holds CT"):

@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 import torch
-from helpers import assigned, image_like, run_command, voxels
+from helpers import assigned, image_like, printed_by, voxels
 
 import clearcone
 from clearcone import InputError
@@ -85,10 +85,8 @@ def test_a_style_that_cannot_be_had_is_refused(cbct, ct, model, name, with_ct, c
 def test_an_added_centre_has_its_cts_style_and_leaves_the_others_alone(cbct, cbct_file, ct, tmp_path):
     ours = noisier(ct, 25)
     clearcone.write_volume(ours, tmp_path / "our clinic" / "a.nrrd")
-    run_command("add-centre", tmp_path / "our clinic", tmp_path / "model", check=True)
-    run_command(
-        "translate", cbct_file, tmp_path / "sct.nii", "--model", tmp_path / "model", "--style", "our clinic", check=True
-    )
+    printed_by("add-centre", tmp_path / "our clinic", tmp_path / "model")
+    printed_by("translate", cbct_file, tmp_path / "sct.nii", "--model", tmp_path / "model", "--style", "our clinic")
     expected = voxels(clearcone.translate(cbct, "stylenet", style_from=ours))
     assert np.abs(voxels(clearcone.read_volume(tmp_path / "sct.nii")) - expected).mean() < 0.2
     old, new = (voxels(clearcone.translate(cbct, model, style=GRAINY)) for model in ("stylenet", tmp_path / "model"))
