@@ -43,6 +43,14 @@ def test_only_the_patient_is_body_however_they_lie(support, degrees):
     assert (body != (patient > 0.5)).sum() < 0.01 * PATIENT.sum()
 
 
+@pytest.mark.parametrize("board_hu", [-530, -500, -470])
+def test_a_board_that_noise_takes_to_both_sides_of_the_threshold_is_no_body(board_hu):
+    board = slab(99, 140) & ~PATIENT
+    noise = ndimage.gaussian_filter(np.random.default_rng(0).normal(0, 250, board.shape), 2)
+    [body] = body_mask((np.where(board, board_hu, scan(board)) + noise)[None], (1.25, 1.25))
+    assert (body != PATIENT).sum() < 0.003 * PATIENT.sum()
+
+
 def test_a_solid_couch_is_no_body_beyond_the_patients_end():
     couch = SUPPORTS["solid couch"]
     body = body_mask(np.array([scan(couch)] * 3 + [np.where(couch, 150, -1000)] * 2), (1.25, 1.25))
