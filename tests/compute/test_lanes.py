@@ -9,7 +9,7 @@ from clearcone.compute.lanes import in_lanes, lanes
 CPU = torch.device("cpu")
 
 
-def test_a_lane_has_one_core_and_other_threads_keep_theirs():
+def test_a_lane_has_one_core_and_other_threads_keep_theirs(two_cores):
     usual = torch.get_num_threads()
     with lanes(2) as pool, ThreadPoolExecutor(1) as other:
         assert set(pool.map(lambda _: torch.get_num_threads(), range(20))) == {1}

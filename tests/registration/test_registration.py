@@ -46,11 +46,18 @@ def planning(torso):
     return sitk.DICOMOrient(ct, "RAI")
 
 
-def test_a_known_deformation_is_recovered_and_labels_follow(today, planning, truth, tmp_path):
+@pytest.fixture(scope="module")
+def folder(today, planning, tmp_path_factory):
+    """In which the command has registered the two."""
+    folder = tmp_path_factory.mktemp("scans")
     for name, image in (("cbct", today), ("ct", planning), ("labels", planning > 400)):
-        clearcone.write_volume(image, tmp_path / f"{name}.nii")
-    printed_by("register", "cbct.nii", "ct.nii", "--labels", "labels.nii", cwd=tmp_path)
-    found = sitk.ReadTransform(tmp_path / "registration" / "transform.h5")
+        clearcone.write_volume(image, folder / f"{name}.nii")
+    printed_by("register", "cbct.nii", "ct.nii", "--labels", "labels.nii", cwd=folder)
+    return folder
+
+
+def test_a_known_deformation_is_recovered_and_labels_follow(today, truth, folder):
+    found = sitk.ReadTransform(folder / "registration" / "transform.h5")
     indices = np.argwhere(voxels(today) > -500)[::97, ::-1]
     points = [today.TransformIndexToPhysicalPoint(index.tolist()) for index in indices if index[2] > 8]
     errors_mm = [
@@ -58,7 +65,7 @@ def test_a_known_deformation_is_recovered_and_labels_follow(today, planning, tru
     ]
     assert np.mean(errors_mm) < 1.5
     registered, labels = (
-        sitk.ReadImage(tmp_path / "registration" / f"registered_{name}.nii.gz") for name in ("ct", "labels")
+        sitk.ReadImage(folder / "registration" / f"registered_{name}.nii.gz") for name in ("ct", "labels")
     )
     assert grid_of(registered) == grid_of(labels) == grid_of(today)
     assert (voxels(registered)[0] == -1000).all()
@@ -158,9 +165,9 @@ def test_a_large_deformation_fades_out_beyond_the_scan_without_folding(torso):
         )
 
 
-def test_the_same_scans_register_the_same_way_twice(today, planning):
-    first, second = (clearcone.register(today, planning, model="shading").ct for _ in range(2))
-    assert np.array_equal(voxels(first), voxels(second))
+def test_the_same_scans_register_the_same_way_twice(folder):
+    again = clearcone.register(*(clearcone.read_scan(folder / f"{name}.nii") for name in ("cbct", "ct"))).ct
+    assert np.array_equal(voxels(again), voxels(sitk.ReadImage(folder / "registration" / "registered_ct.nii.gz")))
 
 
 def test_lost_fat_moves_the_skin_and_not_the_liver():

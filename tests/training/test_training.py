@@ -23,8 +23,9 @@ from clearcone.training.state import TrainingState
 from clearcone.translators.bundles import CARD, METADATA, Bundle
 from clearcone.translators.fgdm.networks import PaperFGDM
 
-TINY = ["network_options.widths=[8,8]", "schedule.batch=2", "schedule.validations=1", "schedule.validation_slices=1"]
-QUICK = [*TINY, "data.first_pairs=1", "data.reuse=1000", "schedule.steps=2"]
+BRIEF = ["schedule.batch=2", "schedule.validations=1", "schedule.validation_slices=1"]
+TINY = ["network_options.widths=[8,8]", *BRIEF, "data.first_pairs=1", "data.reuse=1000"]
+QUICK = [*TINY, "schedule.steps=2"]
 TINY_OPTIONS = [word for setting in (*TINY, "stages.size_px=32") for word in ("--set", setting)]
 
 
@@ -67,6 +68,7 @@ def test_a_patients_scans_stay_together_and_unusable_ones_are_listed(ct, cbct, t
 
 
 def test_a_translator_carries_the_shading_model_it_was_trained_behind(cache, cbct, tmp_path):
+    cbct = cbct[:, :, :1]
     train(assigned(load_config("shading"), QUICK), cache, tmp_path / "shade")
     train(assigned(load_config("fgdm"), QUICK), cache, tmp_path / "ours", shading=tmp_path / "shade")
     alone = voxels(clearcone.translate(cbct, tmp_path / "shade"))
