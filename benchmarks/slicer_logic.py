@@ -6,11 +6,14 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import SimpleITK as sitk
 import slicer
 
+import clearcone
 from benchmarks import inputs
 from benchmarks.timing import FIRST_ESTIMATE, SLIDER, Figures
 
@@ -18,8 +21,8 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "slicer_extension"))
 
 from ClearConeLib.scene.grid import Grid
 from ClearConeLib.scene.parameters import Role
-from ClearConeLib.scene.volumes import new_volume
-from ClearConeLib.server.client import Server
+from ClearConeLib.scene.volumes import image_of, new_volume
+from ClearConeLib.server.client import Server, Slices
 from ClearConeLib.workflows.case import Case
 from ClearConeLib.workflows.comparison import Site
 from ClearConeLib.workflows.logic import Logic
@@ -29,17 +32,28 @@ _SLIDER_MOVES = 15
 _TURN_SECONDS = 0.008
 
 
+@dataclass(frozen=True)
+class _TimedServer(Server):
+    replies_ms: list[float] = field(default_factory=list, compare=False)
+
+    def slices(self, *arguments: Any) -> Slices:
+        began = time.perf_counter()
+        reply = super().slices(*arguments)
+        self.replies_ms.append(1000 * (time.perf_counter() - began))
+        return reply
+
+
 class _Bench:
     """Turns the logic as the panel's timer does, with the middle slice in view."""
 
     def __init__(self, url: str, scans: dict[Role, Path]) -> None:
         self.logic = Logic(lambda cbct: cbct.grid.slice_count // 2, PatientSettings(lambda _: None, lambda *_: None))
-        self.longest_turn_ms = 0.0
+        self.server, self.longest_turn_ms = _TimedServer(url), 0.0
         for role, path in scans.items():
-            image = sitk.ReadImage(path)
-            node = new_volume(role.value, sitk.GetArrayFromImage(image), Grid.of_image(image))
+            image = clearcone.read_volume(path)
+            node = new_volume(role.value, image_of(sitk.GetArrayViewFromImage(image)), Grid.of_image(image))
             self.logic.choose(role, slicer.mrmlScene.AddNode(node))
-        self.logic.connect(Server(url))
+        self.logic.connect(self.server)
         self.times_ms(self.logic.update, self.is_idle)
 
     @property
@@ -60,10 +74,13 @@ class _Bench:
         self._turn(self.logic.update)
         for goal in goals:
             while not goal():
-                if self.logic.wait(_TURN_SECONDS):
-                    self._turn(self.logic.update)
+                self._turn(self._tick)
             reached_ms.append(1000 * (time.perf_counter() - began))
         return reached_ms
+
+    def _tick(self) -> None:
+        if self.logic.wait(_TURN_SECONDS):
+            self.logic.update()
 
     def _turn(self, work: Callable[[], None]) -> None:
         began = time.perf_counter()
@@ -96,11 +113,13 @@ def time_slicer(case: inputs.Case, url: str) -> Figures:
             def is_shown() -> bool:
                 return bool(previews.shown and previews.shown.request.settings.values["eta"] == eta)
 
-            return bench.times_ms(lambda: bench.logic.change_settings(eta=eta), is_shown, bench.is_idle)
+            reached_ms = bench.times_ms(lambda: bench.logic.change_settings(eta=eta), is_shown, bench.is_idle)
+            return [*reached_ms, bench.server.replies_ms[-1]]
 
         yield "The first slice, with upload and shading", move_to(1)[0]
-        estimates_ms, finals_ms = zip(*map(move_to, range(2, 2 + _SLIDER_MOVES)), strict=True)
+        estimates_ms, finals_ms, replies_ms = zip(*map(move_to, range(2, 2 + _SLIDER_MOVES)), strict=True)
         yield SLIDER, statistics.median(finals_ms)
+        yield "Of that, the wait for the server's final slice", statistics.median(replies_ms)
         yield FIRST_ESTIMATE, statistics.median(estimates_ms)
     scans = {Role.CBCT: case.cbct} | ({Role.PLANNING_CT: case.ct} if case.ct else {})
     with _bench(url, scans) as bench, tempfile.TemporaryDirectory() as folder:

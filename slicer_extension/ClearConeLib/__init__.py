@@ -1,1 +1,1 @@
-"""ClearCone's 3D Slicer module. `panel` is its face, and `logic` all that works without one."""
+"""ClearCone's 3D Slicer module. `panel` is its face, and `workflows` all that works without one."""

@@ -12,7 +12,8 @@ from pydicom import uid
 from clearcone.formats.dicom.objects import item
 from clearcone.formats.dicom.plan import read_plan
 from ClearConeLib.scene.aliases import Aliases
-from ClearConeLib.scene.dicom_files import Anonymiser, read_header, text_of, with_attributes
+from ClearConeLib.scene.anonymiser import Anonymiser
+from ClearConeLib.scene.dicom_files import read_header, text_of, with_attributes
 from ClearConeLib.scene.sources import CourseFile
 
 NAMES = {  # the standard's own examples, and Thai

@@ -131,7 +131,7 @@ def install(folder, source):
 def test_one_button_starts_the_installed_server_and_quitting_stops_it(unserved, server, tmp_path):
     user = unserved
     user.click(user.startButton)
-    assert 'pip install "' in user.messageLabel.text() and user.startButton.isVisible()
+    assert "uv tool install" in user.messageLabel.text() and user.startButton.isVisible()
     install(tmp_path, "sys.exit(f'Cannot read {sys.argv[-1]}.')")
     user.siteFileEdit.edit.setText("my site; x.toml")
     user.click(user.startButton)

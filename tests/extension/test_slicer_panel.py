@@ -76,7 +76,8 @@ def test_comparing_fills_the_table_whose_last_column_follows_the_sliders(user, c
     assert not user.compareButton.isEnabled()
     user.slide(user.maeBox, 1)
     compare(user, ct_node)
-    assert user.titles() == ["CBCT", "sCT", "Planning CT", "sCT – CT"] and "over 1." in user.toleranceLabel.text()
+    assert user.titles() == ["CBCT", "sCT", "Planning CT", "sCT – CT, HU"] and "over 1." in user.toleranceLabel.text()
+    assert "density table is generic" in user.toleranceLabel.text()
     for tolerance_hu, verdict in ((2, "have changed. Compare again"), (1, "Out of tolerance")):
         user.slide(user.maeBox, tolerance_hu)
         assert verdict in user.verdictLabel.text()
@@ -134,11 +135,11 @@ def test_each_view_keeps_its_own_opacity_and_colour_bar_and_all_stay_in_step(use
     compare(user, add_volume(small_pair[1][:, :, :4], "CT"))
     user.slide(user.fadeSlider, 7)
     assert opacities(user) == pytest.approx([1, 0.07, 1, 1])
-    for beside, titles in {"Risk of error": ["Risk"], "Difference": ["HU"]}.items():
+    for beside, ends in {"Risk of error": (0, 200), "Difference": (-200, 200)}.items():
         user.select(user.besideCombo, beside)
-        assert [world.views[name].legend_titles() for name in VIEW_NAMES] == [[], [], [], titles]
+        assert [world.views[name].legends() for name in VIEW_NAMES] == [[], [], [], [("", ends)]]
     user.scroll(0, 12)
-    assert user.titles()[2:] == ["No CT here", "Not compared"] and world.views[VIEW_NAMES[3]].legend_titles() == []
+    assert user.titles()[2:] == ["No CT here", "Not compared"] and world.views[VIEW_NAMES[3]].legends() == []
     user.panel.views.logics[2].FitSliceToAll()
     user.wait()
     poses = [[*view.GetFieldOfView()[:2], view.GetSliceOffset()] for view in user.panel.views.slice_nodes]
@@ -161,6 +162,27 @@ def test_the_filled_volume_is_seen_beyond_the_cbct(user, cbct_node, ct):
     user.slide(user.fadeSlider, 100)
     inside = covered(user.panel.views.logics[0])
     assert np.array_equal(picture(user, 1)[inside], picture(user, 0)[inside])
+
+
+def test_no_corner_text_states_an_opacity(user, cbct_node):
+    user.pick(user.cbctSelector, cbct_node)
+    user.click(user.viewsButton)
+    views = (slicer.app.layoutManager().sliceWidget(name).sliceView() for name in VIEW_NAMES[:2])
+    assert not any(view.cornerAnnotation().GetVisibility() for view in views)
+
+
+def test_a_small_window_has_its_data_probe_folded_while_the_module_is_open(open_panel, application):
+    from standin.widgets import ctkCollapsibleButton
+
+    window = application.QtWidgets.QWidget(objectName="qSlicerMainWindow")
+    (probe := ctkCollapsibleButton(window)).setObjectName("DataProbeCollapsibleWidget")
+    for height_px, is_folded in ((720, True), (1040, False)):
+        window.resize(1366, height_px)
+        user = open_panel()
+        assert probe.collapsed == is_folded
+        user.module.exit()
+        assert not probe.collapsed
+    window.setObjectName("")
 
 
 def test_the_views_open_in_place_of_a_maximized_one(user, scene, cbct_node):

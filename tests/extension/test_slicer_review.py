@@ -1,8 +1,10 @@
 """The review's page, on the self-test's small course."""
 
 import json
+import math
 import os
 import shutil
+from itertools import combinations
 
 import numpy as np
 import pydicom
@@ -10,7 +12,7 @@ import pytest
 import slicer
 from courses import rewrite
 from driving import array
-from standin.mrml import ctkDICOMDatabase
+from standin.mrml import ctkDICOMDatabase, rendered
 
 from ClearConeLib.panel.drawn_course import LOST_MM, drawn_scan, write_course
 from ClearConeLib.scene.layouts import REVIEW_LAYOUT, current_layout
@@ -62,7 +64,7 @@ def test_a_patient_of_the_database_is_reviewed_shown_and_exported_without_being_
     assert [word for word in private if word.encode() in sent] == []
 
     display, lines = user.panel.logic.review.display, outlines()
-    assert width_mm(lines["Planned skin"]) - width_mm(lines["Today's skin"]) == pytest.approx(2 * LOST_MM, abs=3)
+    assert width_mm(lines["Skin, planned"]) - width_mm(lines["Skin, today"]) == pytest.approx(2 * LOST_MM, abs=3)
     assert np.allclose(lines["PTV"].GetPolyData().GetCenter(), (-142.5, -142.5, 22.5), atol=3)
     assert width_mm(lines["50%, today"]) == pytest.approx(50, abs=8)
     assert np.mean((array(display.sct.node) > -500) == (drawn_scan(is_cbct=False, lost_mm=LOST_MM) > -500)) > 0.97
@@ -95,6 +97,85 @@ def test_a_patient_of_the_database_is_reviewed_shown_and_exported_without_being_
     user.select(user.sourceCombo, "Choose a patient")
     assert [relay.ask_server("GET", session)[0] for session in relay.sessions()] == [404]
     assert not any(map(os.path.exists, application.DICOMSendDialog.files))
+
+
+@pytest.fixture
+def reviewed(open_panel, course):
+    user = open_panel()
+    user.click(user.folderButton, folder=course)
+    user.click(user.reviewButton)
+    return user
+
+
+def check_the_panel_fits_a_laptop_and_explains_itself(user):
+    from PySide6 import QtCore, QtTest
+
+    user.panel.widget.real.window().resize(455, 510)  # what 1366 by 768 pixels leave
+    slicer.app.processEvents()
+    assert user.reviewArea.verticalScrollBar().maximum() == 0
+    table = user.fractionTable
+    assert table.viewport().height() == table.rowHeight(0) and "CBCTs" in table.horizontalHeaderItem(0).text()
+    assert "density table is generic" in user.densityLabel.text()
+    verdict = table.item(0, 1)
+    QtTest.QTest.mouseClick(table.viewport(), QtCore.Qt.LeftButton, pos=table.visualItemRect(verdict).center())
+    user.wait()
+    painted = (
+        table.viewport().grab().toImage().pixelColor(table.visualItemRect(verdict).topLeft() + QtCore.QPoint(2, 2))
+    )
+    assert table.item(0, 0).isSelected() and painted.rgb() == verdict.background().color().rgb()
+
+
+def check_each_line_has_its_own_colour_and_the_histograms_a_key(user):
+    colours = {name: model.GetDisplayNode().GetColor() for name, model in outlines().items() if "planned" not in name}
+    assert len(colours) == 7 and min(math.dist(*pair) for pair in combinations(colours.values(), 2)) > 0.3
+    chart = user.panel.logic.review.display.dvh.node
+    assert chart.GetLegendVisibility() and {chart.GetNthPlotSeriesNode(n).GetName() for n in range(2)} == {"", "PTV"}
+
+
+def check_gamma_turns_red_at_one(user):
+    user.select(user.overlayCombo, "Gamma")
+    wash, view = user.panel.logic.review.display.wash, user.panel.review_page.views.logics[0]
+    for gamma, fails in ((0.99, False), (1.01, True)):
+        array(wash)[:] = gamma
+        slicer.util.arrayFromVolumeModified(wash)
+        red, green, blue = rendered(view)[200, 200].astype(int)
+        assert (red > max(green, blue) + 100) == fails
+    assert not slicer.vtkSlicerColorLogic.GetColorLegendDisplayNode(wash) and "Over 1 fails" in user.keyLabel.text()
+
+
+def check_old_lines_vanish_at_once_and_leave_the_scene_later_with_each_model_first(user):
+    lines = [(model, model.GetDisplayNode()) for model in outlines().values()]
+    user.panel.logic.review.display.clear()
+    assert all(model.GetScene() and not display.GetVisibility() for model, display in lines)
+    orphaned = []
+    observer = slicer.mrmlScene.AddObserver(
+        slicer.vtkMRMLScene.NodeRemovedEvent,
+        lambda *_: orphaned.extend(model for model, display in lines if model.GetScene() and not display.GetScene()),
+    )
+    user.panel.wake()
+    user.wait()
+    slicer.mrmlScene.RemoveObserver(observer)
+    assert outlines() == {} and orphaned == []
+
+
+def test_the_review_can_be_read(reviewed):
+    """One review serves all checks, as it takes seconds."""
+    check_the_panel_fits_a_laptop_and_explains_itself(reviewed)
+    check_each_line_has_its_own_colour_and_the_histograms_a_key(reviewed)
+    check_gamma_turns_red_at_one(reviewed)
+    check_old_lines_vanish_at_once_and_leave_the_scene_later_with_each_model_first(reviewed)
+
+
+def test_what_rounds_to_zero_has_no_sign(application):
+    from ClearConeLib.panel.controls import figure_text
+
+    assert [figure_text(value, "+.1f") for value in (-0.04, 0.04, -0.06, None)] == ["0.0", "0.0", "-0.1", "–"]
+
+
+def test_a_thai_name_is_listed_as_its_files_spell_it(open_panel, course, monkeypatch):
+    rewrite(paths := sorted(course.iterdir())[:1], SpecificCharacterSet="ISO_IR 166", PatientName="นามสกุล^ชื่อ")
+    monkeypatch.setattr(slicer, "dicomDatabase", ctkDICOMDatabase(paths), raising=False)
+    assert open_panel().sourceCombo.itemText(1) == "นามสกุล ชื่อ (ID-86420)"
 
 
 def test_several_plans_are_listed_by_their_own_names_and_a_review_can_be_cancelled(open_panel, relay, course):

@@ -14,8 +14,12 @@ from standin.mrml import add_volume
 import clearcone
 from benchmarks.inputs import real_case
 from benchmarks.timing import FIRST_ESTIMATE, SLIDER
+from ClearConeLib.background import Lane
 from ClearConeLib.panel.layers import layers_of
+from ClearConeLib.progress import Progress
 from ClearConeLib.scene.parameters import Role, choices, chosen, set_choices
+from ClearConeLib.scene.volumes import Scan
+from ClearConeLib.server.upload import Upload
 from ClearConeLib.workflows.comparison import Site
 
 
@@ -65,16 +69,22 @@ def test_a_second_run_leaves_the_first_and_each_brings_back_its_settings(logic, 
 
 
 @pytest.mark.parametrize(
-    ("quick_seconds", "expected"),
-    [(0, [(3, "first_estimate"), (29, "first_estimate"), (29, "sct")]), (60, [(3, "sct"), (29, "sct")])],
+    ("quick_seconds", "worthwhile_share", "expected"),
+    [
+        (0, 1000, [(3, "first_estimate"), (29, "first_estimate"), (29, "sct")]),
+        (60, 1000, [(3, "sct"), (29, "sct")]),
+        (0, 0.001, [(3, "sct"), (29, "sct")]),
+    ],
 )
-def test_a_drag_skips_to_the_newest_value_with_first_estimates_if_final_slices_are_slow(
-    logic, relay, cbct_node, monkeypatch, quick_seconds, expected
+def test_a_drag_skips_to_the_newest_value_with_first_estimates_only_if_they_save_time(
+    logic, relay, cbct_node, monkeypatch, quick_seconds, worthwhile_share, expected
 ):
     monkeypatch.setattr("ClearConeLib.workflows.previews._QUICK_SECONDS", quick_seconds)
+    monkeypatch.setattr("ClearConeLib.workflows.previews._WORTHWHILE_SHARE", worthwhile_share)
     logic.choose(Role.CBCT, cbct_node)
-    logic.change_settings(eta=2)
-    logic.settle()
+    for eta in (30, 31, 32):
+        logic.change_settings(eta=eta)
+        logic.settle()
     relay.passed.clear()
     relay.gate.clear()
     for eta in range(3, 30):
@@ -142,6 +152,20 @@ def test_another_cbct_keeps_nothing_of_the_last_patient(logic, cbct_node, ct_nod
     logic.change_settings(hu_offset=1000, eta=12)
     logic.choose(Role.CBCT, add_volume(small_pair[0], "Roe"))
     assert (chosen(Role.PLANNING_CT), choices().values) == (None, {})
+
+
+def test_a_scan_that_is_edited_while_it_is_sent_is_not_used(cbct_node):
+    class EditingServer:
+        def upload(self, pieces, _size_bytes):
+            next(pieces)
+            array(cbct_node)[-1] += 1
+            return list(pieces)
+
+    upload, failures = Upload(EditingServer(), Scan.of(cbct_node)), []
+    (lane := Lane(failures.append)).start(upload.session(Progress()))
+    while lane.is_busy:
+        lane.advance()
+    assert "edited in the meantime" in str(*failures)
 
 
 def test_an_edited_cbct_is_sent_again_and_its_old_sct_is_not_exported(logic, relay, cbct_node, tmp_path):

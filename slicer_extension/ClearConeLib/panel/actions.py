@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +16,17 @@ from ClearConeLib.panel.controls import Widget
 
 class Actions:
     def __init__(self, on_error: Callable[[Exception], None], afterwards: Callable[[], None]) -> None:
-        self._on_error, self._afterwards = on_error, afterwards
-        self.are_muted = False  # while the panel itself writes into its widgets
+        self._on_error, self.afterwards = on_error, afterwards
+        self.are_muted = False
+
+    @contextmanager
+    def muted(self) -> Iterator[None]:
+        """For while the panel itself writes into its widgets."""
+        self.are_muted = True
+        try:
+            yield
+        finally:
+            self.are_muted = False
 
     def on(self, widget: Widget, signal: str, action: Callable[..., None]) -> None:
         def act(*values: Any) -> None:
@@ -26,7 +36,7 @@ class Actions:
                 action(*values)
             except ExplainedError as error:
                 self._on_error(error)
-            self._afterwards()
+            self.afterwards()
 
         widget.connect(signal, act)
 

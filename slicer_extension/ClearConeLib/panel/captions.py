@@ -9,7 +9,7 @@ from typing import Any
 from ClearConeLib.panel.controls import Caption, figure_text
 from ClearConeLib.panel.layers import sct_in_view
 from ClearConeLib.scene.dicom import header_of, missing_source
-from ClearConeLib.scene.dicom_files import name_of, text_of
+from ClearConeLib.scene.dicom_files import name_of, patient_text, text_of
 from ClearConeLib.scene.parameters import Role, choices, chosen
 from ClearConeLib.server.settings import Model
 from ClearConeLib.workflows.case import Case
@@ -19,6 +19,11 @@ from ClearConeLib.workflows.scores import Scores
 from ClearConeLib.workflows.tasks import ANCHORED_IS_NOT_COMPARED
 
 _SYMBOLS = {"eta": "η", "steps": "T̃"}
+
+
+def density_warning(figures: Mapping[str, Any], advice: str) -> str:
+    """`figures` are those of a review or a comparison."""
+    return f"The density table is generic. {advice}" if figures["density_table"].startswith("generic,") else ""
 
 
 def about_sct(case: Case) -> Caption:
@@ -108,7 +113,9 @@ def about_comparison(case: Case, site: Site | None) -> Caption:
         return ("Working out the table…" if case.reference.lane.is_busy else ""), False
     missed = _missed(scores) if site and site.checksum == scores.site_checksum else []
     saved = [] if case.reference.table else ["This table was saved with the scene. Compare again for the difference."]
-    return "\n".join([*missed, *saved]), bool(missed)
+    comparison = case.reference.comparison
+    generic = density_warning(comparison.archive.figures, "Choose yours under Advanced.") if comparison else ""
+    return "\n".join(filter(None, [*missed, generic, *saved])), bool(missed or generic)
 
 
 def about_export(case: Case) -> Caption:
@@ -117,7 +124,7 @@ def about_export(case: Case) -> Caption:
     if problem := missing_source(case.cbct.node):
         return problem, True
     header = header_of(case.cbct.node)
-    patient = f"{name_of(header)} {text_of(header, 'PatientID')}".strip() if header else ""
+    patient = patient_text(name_of(header), text_of(header, "PatientID")) if header else ""
     whose = f"The series is for {patient}." if patient else "The CBCT has no DICOM patient, so the series gets none."
     return f"These use the finished volume ({sct.settings}), wherever the sliders stand. {whose}", False
 

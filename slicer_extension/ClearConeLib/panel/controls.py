@@ -64,7 +64,11 @@ def set_lines(view: Widget, lines: Sequence[str]) -> None:
 
 
 def figure_text(value: float | None, form: str = ".1f") -> str:
-    return "–" if value is None else format(value, form)
+    """What rounds to zero has no sign."""
+    if value is None:
+        return "–"
+    text = format(value, form)
+    return text if float(text) else text.lstrip("+-")
 
 
 def set_cells(table: Widget, rows: Sequence[Sequence[Cell]]) -> None:
@@ -79,14 +83,22 @@ def set_cells(table: Widget, rows: Sequence[Sequence[Cell]]) -> None:
                 if colour:
                     item.setBackground(qt.QBrush(qt.QColor.fromRgbF(*colour)))
                     item.setForeground(qt.QBrush(qt.QColor.fromRgbF(1, 1, 1)))
+                    item.setFlags(qt.Qt.ItemIsEnabled)  # or a selection would paint over the colour
                 table.setItem(row, column, item)
 
 
-def set_ticks(table: Widget, rows: Sequence[tuple[bool, Colour]]) -> None:
-    """A tick box and a patch of colour, in the first column."""
-    for row, (is_ticked, colour) in enumerate(rows):
-        table.item(row, 0).setCheckState(qt.Qt.Checked if is_ticked else qt.Qt.Unchecked)
-        table.item(row, 0).setData(qt.Qt.DecorationRole, qt.QColor.fromRgbF(*colour))
+def fit_rows(table: Widget, least_rows: int) -> None:
+    """It gets no taller than its rows, and keeps this many of them in sight."""
+    edges_px, row_px = table.horizontalHeader().sizeHint.height() + 2 * table.frameWidth, table.rowHeight(0)
+    least_px, most_px = (edges_px + row_px * rows for rows in (min(least_rows, table.rowCount), table.rowCount))
+    assign(table, minimumHeight=least_px, maximumHeight=most_px)
+
+
+def set_ticks(table: Widget, colours: Sequence[Colour | None]) -> None:
+    """A tick box in the first column. It is ticked where there is a colour, which is shown beside it."""
+    for row, colour in enumerate(colours):
+        table.item(row, 0).setCheckState(qt.Qt.Checked if colour else qt.Qt.Unchecked)
+        table.item(row, 0).setData(qt.Qt.DecorationRole, qt.QColor.fromRgbF(*colour or (0, 0, 0, 0)))
 
 
 def ticks_of(table: Widget) -> dict[str, bool]:

@@ -82,7 +82,7 @@ def _map(case: Case, result: Layer) -> Layer | None:
     node = case.reference.difference_to(result.node, result.index) if result.is_sct else None
     if not node or _is_blank(case, node, result.index):
         return Layer(case.backdrop.node, "Not compared", _BLUE, None)
-    return Layer(node, "sCT – CT", _BLUE, None, below=case.backdrop.node)
+    return Layer(node, "sCT – CT, HU", _BLUE, None, below=case.backdrop.node)
 
 
 def _in_view(case: Case, node: Node, own_index: int | None) -> NDArray[Any] | None:

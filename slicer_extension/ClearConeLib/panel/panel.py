@@ -7,21 +7,23 @@ from collections.abc import Callable
 import qt
 import slicer
 
-from ClearConeLib.background import let_threads_finish
+from ClearConeLib.background import let_threads_finish, let_threads_run
 from ClearConeLib.panel.actions import Actions
 from ClearConeLib.panel.preferences import Preferences, patient_settings
 from ClearConeLib.panel.review_page import ReviewPage
+from ClearConeLib.panel.room import Room
 from ClearConeLib.panel.server_page import ServerPage
 from ClearConeLib.panel.status import show_status
 from ClearConeLib.panel.synthesis_page import SynthesisPage
 from ClearConeLib.panel.views import Views
-from ClearConeLib.scene.layouts import layout_node, layouts
+from ClearConeLib.scene.layouts import layout_node, layouts, prepare_view
 from ClearConeLib.scene.parameters import Role, chosen, parameter_node
 from ClearConeLib.scene.watch import Watch
 from ClearConeLib.workflows.logic import Logic
 
 REVIEW_PAGE, SYNTHESIS_PAGE, SERVER_PAGE = range(3)
 _THREADS_TURN_SECONDS = 0.008  # between two turns of Qt's event loop
+_HEAD_START_SECONDS = 0.003  # for a new request to leave, so that the server works while Slicer draws
 _FAREWELL_SECONDS = 2
 
 
@@ -40,7 +42,7 @@ class Panel:
         self._server_page = ServerPage(ui, logic, self._actions, preferences)
         ui.pages.currentIndex = SYNTHESIS_PAGE if chosen(Role.CBCT) else REVIEW_PAGE
         self._page = self._chosen_page()
-        self._is_stale = True
+        self._is_stale, self._room = True, Room()
         self._timer = qt.QTimer()
         self._timer.connect("timeout()", self._tick)
         self._actions.on(ui.pages, "currentChanged(int)", self._turn_to)
@@ -54,11 +56,13 @@ class Panel:
 
     def enter(self) -> None:
         layouts().enter_module()
+        self._room.take()
         self.review_page.list_patients()
         self.wake()
 
     def exit(self) -> None:
         layouts().leave_module()
+        self._room.give_back()
 
     def close(self) -> None:
         self._watch.only([])
@@ -88,21 +92,23 @@ class Panel:
         if self._actions.are_muted:
             return
         has_news = self.logic.wait(0 if self._is_stale else _THREADS_TURN_SECONDS)
-        if (has_news or self._is_stale) and not slicer.mrmlScene.IsBatchProcessing():
-            self._is_stale, self._actions.are_muted = False, True
-            try:
+        if not slicer.mrmlScene.IsBatchProcessing():
+            if has_news or self._is_stale:
                 self._redraw()
-            finally:
-                self._actions.are_muted = False
-        if not (self._is_stale or self.logic.is_busy):
-            self._timer.stop()
+            elif (layout := self._page.coming_layout) and prepare_view(layout):
+                self.wake()
+            elif not self.logic.is_busy:
+                self._timer.stop()
 
     def _redraw(self) -> None:
-        self.logic.update()
-        if self.views.are_open and self._page is self.review_page:  # a scene has brought them
-            self.ui.pages.currentIndex, self._page = SYNTHESIS_PAGE, self._synthesis_page
-        shown = self._synthesis_page.redraw()
-        shown += self.review_page.redraw(is_in_front=self._page is self.review_page)
-        self._server_page.redraw()
-        show_status(self.ui, self.logic, self._page)
-        self._watch.only([slicer.mrmlScene, parameter_node(), layout_node(), *map(chosen, Role), *shown])
+        self._is_stale = False
+        with self._actions.muted():
+            self.logic.update()
+            let_threads_run(_HEAD_START_SECONDS)
+            if self.views.are_open and self._page is self.review_page:  # a scene has brought them
+                self.ui.pages.currentIndex, self._page = SYNTHESIS_PAGE, self._synthesis_page
+            shown = self._synthesis_page.redraw()
+            shown += self.review_page.redraw(is_in_front=self._page is self.review_page)
+            self._server_page.redraw()
+            show_status(self.ui, self.logic, self._page)
+            self._watch.only([slicer.mrmlScene, parameter_node(), layout_node(), *map(chosen, Role), *shown])

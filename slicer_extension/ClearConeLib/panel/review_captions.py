@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from ClearConeLib.panel.captions import density_warning
 from ClearConeLib.panel.controls import Caption, Cell, figure_text
+from ClearConeLib.scene.dicom_files import patient_text
 from ClearConeLib.scene.scratch import Colour
-from ClearConeLib.workflows.fraction import SKINS, Structure
-from ClearConeLib.workflows.fraction_display import NOT_SEEN_COLOUR, FractionDisplay
-from ClearConeLib.workflows.review import in_panel_words
+from ClearConeLib.server.refusals import in_panel_words
+from ClearConeLib.workflows import review_colours as colours
+from ClearConeLib.workflows.fraction import Structure
+from ClearConeLib.workflows.fraction_display import FractionDisplay
 from ClearConeLib.workflows.reviewed import Reviewed
-from ClearConeLib.workflows.trend import VERDICT_COLOURS
 
 Figures = Mapping[str, Any]
 
@@ -20,9 +22,13 @@ _VERDICTS = {"within": "is within all limits", "beyond": "is beyond a limit", "u
 
 def about_course(review: Reviewed) -> str:
     plan, gray = review.figures["plan"], review.figures["prescription_gy"]
-    patient = f"{review.patient_name or 'No name'} ({review.figures['patient_id'] or 'no ID'})"
+    patient = patient_text(review.patient_name, review.figures["patient_id"])
     dose = f"{gray:g} Gy in " if gray else ""
     return f"{patient}. " + (f"Plan {plan['label']}: {dose}{plan['fractions']} fractions." if plan else "No plan.")
+
+
+def about_density(review: Reviewed) -> Caption:
+    return density_warning(review.figures, "Name yours in the site file."), True
 
 
 def verdict(review: Reviewed, number: int) -> Caption:
@@ -35,7 +41,7 @@ def fraction_rows(review: Reviewed) -> list[list[Cell]]:
     return [
         [
             f"{number}: {(one['acquired'] or 'undated')[:16].replace('T', ' ')}",
-            (one["verdict"].capitalize(), VERDICT_COLOURS[one["verdict"]]),
+            (one["verdict"].capitalize(), colours.VERDICTS[one["verdict"]]),
             figure_text(one["depth_change_mm"], "+.1f"),
             figure_text(one["target_dose_change_percent"], "+.1f"),
             figure_text(one["gamma_percent"]),
@@ -52,8 +58,8 @@ def reasons(review: Reviewed, number: int) -> list[str]:
 
 def goal_rows(figures: Figures) -> list[list[Cell]]:
     def cell(goal: Figures, when: str) -> Cell:
-        text = f"{goal[when]:.1f} {goal['unit']}"
-        return text if goal[f"{when}_met"] else (f"{text} ✗", VERDICT_COLOURS["beyond"])
+        text = f"{figure_text(goal[when])} {goal['unit']}"
+        return text if goal[f"{when}_met"] else (f"{text} ✗", colours.VERDICTS["beyond"])
 
     return [[goal["goal"], cell(goal, "planned"), cell(goal, "today")] for goal in figures["goals"]]
 
@@ -72,7 +78,7 @@ def structure_rows(figures: Figures, structures: Sequence[Structure]) -> list[li
     columns = {"planned_mean_gy": ".2f", "today_mean_gy": ".2f", "seen_percent": ".0f"}
     return [
         [name, *(figure_text(figures["structures"][name][column], form) for column, form in columns.items())]
-        for name in (one.line.name for one in structures)
+        for name in (one.name for one in structures)
     ]
 
 
@@ -80,21 +86,31 @@ def key(display: FractionDisplay, review: Reviewed) -> str:
     """Rich text, so it must hold nothing that a user or a file has worded."""
     if not (fraction := display.fraction):
         return "Loading the fraction…<br>"
-    skins = [*(_swatch(line.colour, line.name) for line in SKINS), _swatch(NOT_SEEN_COLOUR, "Not seen")]
     gray, criteria = fraction.reference_gy or 0, review.figures["criteria"]
     isodoses = " ".join(_swatch(colour, f"{percent}%") for percent, colour in fraction.isodose_colours.items())
     doses = {
-        "isodoses": f"{isodoses} of {gray:.1f} Gy. Today's are thick.",
-        "difference": f"Today less planned, in % of {gray:.1f} Gy. Under 1% is clear.",
-        "gamma": f"Gamma at {criteria['gamma_percent']:g}%/{criteria['gamma_distance_mm']:g} mm. Red fails.",
+        "isodoses": f"{isodoses} of {gray:.1f} Gy",
+        "difference": f"Today less plan: {_scale('difference', '+g')} % of {gray:.1f} Gy",
+        "gamma": f"Gamma {criteria['gamma_percent']:g}%/{criteria['gamma_distance_mm']:g} mm: {_scale('gamma', 'g')} "
+        "Over 1 fails.",
     }
-    return f"{' '.join(skins)}<br>{doses.get(display.overlay, '') if gray else ''}"
+    lines = f"White is the skin. Thick is today, thin the plan. {_swatch(colours.NOT_SEEN, 'Not seen')}"
+    return f"{lines}<br>{doses.get(display.overlay, '') if gray else ''}"
+
+
+def _scale(wash: str, form: str) -> str:
+    """Each colour stands between its edges."""
+    bands = colours.WASHES[wash]
+    edges = [*(format(edge, form) for edge in bands.edges), ""]
+    return "&nbsp;".join(_swatch(colour, edge) for colour, edge in zip(bands.colours, edges))
 
 
 def _omissions(review: Reviewed) -> list[str]:
     return [*(f"Left out {line}" for line in review.figures["left_out"]), *review.figures["gaps"]]
 
 
-def _swatch(colour: Colour, text: str) -> str:
-    channels = ",".join(str(round(255 * channel)) for channel in colour)
-    return f'<span style="color: rgb({channels})">■</span>&nbsp;{text.replace(" ", "&nbsp;")}'
+def _swatch(colour: Colour | None, text: str) -> str:
+    """Without a colour, it is an empty box."""
+    channels = ",".join(str(round(255 * channel)) for channel in colour or ())
+    box = f'<span style="color: rgb({channels})">■</span>' if colour else "□"
+    return f"{box}&nbsp;{text.replace(' ', '&nbsp;')}"

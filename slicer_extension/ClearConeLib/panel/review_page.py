@@ -13,8 +13,19 @@ import slicer
 
 from ClearConeLib.panel import review_captions as words
 from ClearConeLib.panel.actions import Actions
-from ClearConeLib.panel.controls import Caption, assign, say, set_cells, set_items, set_lines, set_ticks, ticks_of
+from ClearConeLib.panel.controls import (
+    Caption,
+    assign,
+    fit_rows,
+    say,
+    set_cells,
+    set_items,
+    set_lines,
+    set_ticks,
+    ticks_of,
+)
 from ClearConeLib.panel.review_views import ReviewViews
+from ClearConeLib.scene.layouts import REVIEW_LAYOUT
 from ClearConeLib.scene.sources import Folder, Source, captions_by_uid, database_patients
 from ClearConeLib.scene.volumes import Node
 from ClearConeLib.workflows.logic import Logic
@@ -23,6 +34,7 @@ from ClearConeLib.workflows.reviewed import Reviewed
 from ClearConeLib.workflows.trend import FIGURES
 
 _OVERLAYS = {"isodoses": "Isodoses", "difference": "Dose difference", "gamma": "Gamma", "nothing": "No dose"}
+_LEAST_FRACTION_ROWS = 4
 
 
 class ReviewPage:
@@ -41,6 +53,10 @@ class ReviewPage:
     @property
     def work(self) -> Review | None:
         return self._logic.review
+
+    @property
+    def coming_layout(self) -> int | None:
+        return REVIEW_LAYOUT if self.work and self.work.task.is_busy else None
 
     def verdict(self) -> Caption:
         return (
@@ -156,7 +172,9 @@ class ReviewPage:
         ui, display = self._ui, review.display
         figures, structures = result.fractions[display.number], display.fraction.structures if display.fraction else []
         set_cells(ui.fractionTable, words.fraction_rows(result))
-        if ui.fractionTable.currentRow() != display.number:
+        fit_rows(ui.fractionTable, _LEAST_FRACTION_ROWS)
+        say(ui.densityLabel, *words.about_density(result))
+        if ui.fractionTable.currentRow() != display.number or not ui.fractionTable.item(display.number, 0).isSelected():
             ui.fractionTable.selectRow(display.number)
         has_dose = figures["target_dose_change_percent"] is not None
         set_items(ui.overlayCombo, _OVERLAYS, display.overlay if has_dose else "nothing")
@@ -170,4 +188,4 @@ class ReviewPage:
         say(ui.goalsLabel, words.about_goals(result, figures))
         if display.fraction:  # or the table would empty and lose its place between two fractions
             set_cells(ui.structureTable, words.structure_rows(figures, structures))
-            set_ticks(ui.structureTable, [(one in display.shown_structures, one.line.colour) for one in structures])
+            set_ticks(ui.structureTable, [display.colours.get(one.name) for one in structures])

@@ -5,7 +5,7 @@ from __future__ import annotations
 import slicer
 
 from ClearConeLib.panel import planes
-from ClearConeLib.panel.views import claim_view, set_layers
+from ClearConeLib.panel.slice_view import claim_view, set_layers
 from ClearConeLib.scene.charts import Chart
 from ClearConeLib.scene.grid import SWAP_LPS_RAS, transformed
 from ClearConeLib.scene.layouts import (
@@ -24,7 +24,7 @@ from ClearConeLib.workflows.reviewed import Reviewed
 from ClearConeLib.workflows.trend import trend_chart
 
 _VIEW_GROUP = 746
-_WASH_OPACITY = 0.6
+_WASH_OPACITY = 0.65
 _BAR_COLOURS = {"within": (0.45, 0.75, 0.5), "beyond": (0.93, 0.5, 0.45), "unsure": (1.0, 0.72, 0.2)}
 
 

@@ -27,7 +27,7 @@ from ClearConeLib.scene.parameters import (
     set_chosen,
 )
 from ClearConeLib.scene.sources import Folder
-from ClearConeLib.scene.volumes import Node, grid_of, new_volume, voxels_of
+from ClearConeLib.scene.volumes import Node, grid_of, image_of, new_volume, voxels_of
 
 _GRID = Grid(SHAPE, SWAP_LPS_RAS @ np.diag([SPACING_MM, SPACING_MM, SPACING_MM, 1.0]))
 _PATIENCE_SECONDS = 600
@@ -50,7 +50,7 @@ class SelfTest:
     def _translate_and_compare(self) -> None:
         test, ui = self._test, self._ui
         for role in (Role.CBCT, Role.PLANNING_CT):
-            node = new_volume(f"Self-test {role.value}", drawn_scan(is_cbct=role is Role.CBCT), _GRID)
+            node = new_volume(f"Self-test {role.value}", image_of(drawn_scan(is_cbct=role is Role.CBCT)), _GRID)
             self._logic.choose(role, slicer.mrmlScene.AddNode(node))
         set_choices(registration="none")
         self._settle()

@@ -18,6 +18,7 @@ from ClearConeLib.panel.form import SELECTORS, TOLERANCE_BOXES, Form
 from ClearConeLib.panel.layers import layers_of
 from ClearConeLib.panel.preferences import Preferences
 from ClearConeLib.panel.views import Views
+from ClearConeLib.scene.layouts import LAYOUT_BY_VIEW_COUNT
 from ClearConeLib.scene.parameters import Role, chosen, set_choices
 from ClearConeLib.scene.volumes import Node
 from ClearConeLib.workflows.case import Case
@@ -45,6 +46,10 @@ class SynthesisPage:
     def work(self) -> Case | None:
         return self._logic.case
 
+    @property
+    def coming_layout(self) -> int | None:
+        return LAYOUT_BY_VIEW_COUNT[4 if chosen(Role.PLANNING_CT) else 2] if self.work else None
+
     def verdict(self) -> Caption:
         return captions.verdict(self.work, self._site) if self.work else ("", False)
 
@@ -59,7 +64,8 @@ class SynthesisPage:
         """Returns the nodes whose changes call for another."""
         case, views = self.work, self._views
         layers = layers_of(case) if case and views.are_open else []
-        views.show(case.cbct if case else None, layers)
+        if not views.show(case.cbct if case else None, layers):
+            self._actions.afterwards()
         self._form.fill(self._preferences, self._site, views.are_open)
         return [*(layer.node for layer in layers), *views.nodes]
 
@@ -99,7 +105,7 @@ class SynthesisPage:
         actions.on_click(ui.viewsButton, self._open_views)
         actions.on_item(ui.shownCombo, self._in_views(self._show))
         actions.on_item(ui.besideCombo, self._in_views(lambda key: set_choices(beside=key)))
-        actions.on_item(ui.windowCombo, self._views.choose_window)
+        actions.on_item(ui.windowCombo, self._views.window.choose)
         actions.on(ui.fadeSlider, "valueChanged(int)", lambda percent: set_choices(cbct_share=percent / 100))
         for signal in ("itemClicked(QListWidgetItem*)", "itemActivated(QListWidgetItem*)"):
             actions.on(ui.findingsList, signal, self._in_views(lambda _: self._go_to_finding()))

@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 
 from ClearConeLib.panel import planes
 from ClearConeLib.panel.layers import Layer
+from ClearConeLib.panel.shared_window import SharedWindow
+from ClearConeLib.panel.slice_view import claim_view, set_layers
 from ClearConeLib.scene.grid import SWAP_LPS_RAS, transformed
 from ClearConeLib.scene.layouts import LAYOUT_BY_VIEW_COUNT, VIEW_NAMES, current_layout, layouts, slice_logics
-from ClearConeLib.scene.parameters import choices, set_choices
-from ClearConeLib.scene.volumes import WINDOWS_HU, Node, Scan, set_window
-
-Window = tuple[float, float]  # width and level
+from ClearConeLib.scene.parameters import choices
+from ClearConeLib.scene.volumes import Node, Scan
 
 _VIEW_GROUP = 745
 _SAME_POSE = 0.01
@@ -24,8 +24,7 @@ _SAME_POSE = 0.01
 
 class Views:
     def __init__(self) -> None:
-        self._dragged_window_hu: Window | None = None
-        self._windowed: list[tuple[Node, float, Window]] = []  # each with its offset, and the window it was given
+        self.window = SharedWindow()
         self._framed: Node = None  # the volume that the views were zoomed to
         self._needs_frame = False
         self._pose: NDArray[np.float64] | None = None
@@ -64,34 +63,37 @@ class Views:
         else:
             self.open(cbct)
 
-    def show(self, cbct: Scan | None, layers: Sequence[Layer]) -> None:
+    def show(self, cbct: Scan | None, layers: Sequence[Layer]) -> bool:
+        """Says whether it is done. Laying out and zooming are slow, so each gets a turn of its own."""
         if not cbct:
             layouts().give_back(only=LAYOUT_BY_VIEW_COUNT.values())
         if not (cbct and self.are_open):
-            self._windowed = []
-            return
+            self.window.release()
+            return True
         is_from_scene = not (self._needs_frame or (self._framed and self._framed.GetScene()))
         if is_from_scene and planes.misses(self.slice_nodes[0], cbct):  # Slicer moves the views that a scene adds
             self.open(cbct)
-        self._frame_if_due(cbct, layers[1])
         if len(layers) != len(self.logics):
             self._lay_out(len(layers))
+            return False
+        was_framed = self._frame_if_due(cbct, layers[1])
         self._keep_in_step()
+        if was_framed:
+            return False
         is_beyond = planes.misses(self.slice_nodes[0], cbct)
         for number, (logic, layer) in enumerate(zip(self.logics, layers)):
             cbct_share = choices().cbct_share if number == 1 and layer.node is not cbct.node else 0
             title = f"{layer.title} + CBCT" if cbct_share else layer.title
-            claim_view(logic, "Beyond the CBCT" if is_beyond and not layer.exceeds_cbct else title, layer.colour)
+            claim_view(
+                logic, "Beyond the CBCT" if is_beyond and not layer.exceeds_cbct else title, layer.colour, _VIEW_GROUP
+            )
             _link(logic.GetSliceCompositeNode())
             if layer.below:
                 set_layers(logic, layer.below, layer.node, 1 - cbct_share)
             else:
                 set_layers(logic, layer.node, cbct.node, cbct_share)
-        self._share_window(layers)
-
-    def choose_window(self, name: str) -> None:
-        set_choices(window=name)
-        self._dragged_window_hu, self._windowed = None, []
+        self.window.share(layers)
+        return True
 
     def index_in_view(self, cbct: Scan) -> int | None:
         return planes.index_in(self.slice_nodes[1], cbct) if self.are_open else None
@@ -110,15 +112,17 @@ class Views:
         for view in self.slice_nodes[1:]:
             planes.copy_plane(self.slice_nodes[0], view)
 
-    def _frame_if_due(self, cbct: Scan, result: Layer) -> None:
+    def _frame_if_due(self, cbct: Scan, result: Layer) -> bool:
         """For a later turn of the event loop than a layout's change, as Qt must first give the views their sizes."""
         scan = Scan.of(result.node) if result.exceeds_cbct else cbct
         was_filled = self._framed is not None and self._framed is not cbct.node
-        if self._needs_frame or (scan.node is not self._framed and (result.exceeds_cbct or was_filled)):
+        is_due = self._needs_frame or (scan.node is not self._framed and (result.exceeds_cbct or was_filled))
+        if is_due:
             corners_mm = planes.field_corners_mm(scan, of_body=result.exceeds_cbct)
             if self.index_in_view(cbct) is not None:
                 planes.frame(self.slice_nodes[1], corners_mm)
         self._needs_frame, self._framed = False, scan.node
+        return is_due
 
     def _keep_in_step(self) -> None:
         """Slicer's link lets each view fit itself to its own volume. The result's view leads, if it has moved."""
@@ -129,45 +133,6 @@ class Views:
         for view in views:
             if not _has_pose(view, self._pose):
                 planes.copy_plane(lead, view)
-
-    def _share_window(self, layers: Sequence[Layer]) -> None:
-        """A window that the user drags in one view goes to all: HU can only be compared under the same one."""
-        for node, offset_hu, given_hu in self._windowed:
-            display = node.GetDisplayNode() if node.GetScene() else None
-            if display and not np.allclose(now_hu := (display.GetWindow(), display.GetLevel()), given_hu, atol=0.01):
-                self._dragged_window_hu = now_hu[0], now_hu[1] - offset_hu
-        width_hu, level_hu = self._dragged_window_hu or WINDOWS_HU[choices().window]
-        self._windowed = [
-            (layer.node, layer.window_offset_hu, (width_hu, level_hu + layer.window_offset_hu))
-            for layer in layers
-            if layer.window_offset_hu is not None
-        ]
-        for node, _, window_hu in self._windowed:
-            set_window(node, *window_hu)
-        for layer in layers:
-            if layer.own_window_hu:
-                set_window(layer.node, *layer.own_window_hu)
-
-
-def claim_view(logic: Any, title: str, colour: Sequence[float], group: int = _VIEW_GROUP) -> None:
-    view = logic.GetSliceNode()
-    view.SetLayoutLabel(title)
-    view.SetLayoutColor(*colour)
-    view.SetViewGroup(group)
-    logic.GetSliceCompositeNode().SetDoPropagateVolumeSelection(False)
-
-
-def set_layers(logic: Any, below: Node, above: Node, opacity: float, labels: Node = None) -> None:
-    """A layer that cannot be seen is left out: when Slicer loads a scene, it passes one view's opacity on to all."""
-    composite = logic.GetSliceCompositeNode()
-    below_id, above_id, labels_id = (node.GetID() if node else None for node in (below, opacity and above, labels))
-    composite.SetLabelVolumeID(labels_id)
-    composite.SetForegroundOpacity(opacity or 1)
-    if (composite.GetBackgroundVolumeID(), composite.GetForegroundVolumeID()) != (below_id, above_id):
-        logic.StartSliceCompositeNodeInteraction(composite.ForegroundVolumeFlag)  # colour bars follow no other change
-        composite.SetBackgroundVolumeID(below_id)
-        composite.SetForegroundVolumeID(above_id)
-        logic.EndSliceCompositeNodeInteraction()
 
 
 def _link(composite: Node) -> None:

@@ -17,7 +17,7 @@ _FONT_PT = 12
 
 @dataclass(frozen=True)
 class Curve:
-    name: str
+    name: str  # the key leaves out a curve that has none
     x: Sequence[float]
     y: Sequence[float]
     colour: Colour
@@ -27,13 +27,14 @@ class Curve:
 
 
 class Chart(Scratch):
-    def __init__(self, title: str, axes: tuple[str, str], curves: Sequence[Curve]) -> None:
+    def __init__(self, title: str, axes: tuple[str, str], curves: Sequence[Curve], *, has_key: bool = False) -> None:
         super().__init__()
         self.node = chart = slicer.vtkMRMLPlotChartNode()
         chart.SetTitle(title)
         chart.SetXAxisTitle(axes[0])
         chart.SetYAxisTitle(axes[1])
-        chart.LegendVisibilityOff()  # it would cover the curves; the panel's table is the key
+        chart.SetLegendVisibility(has_key)
+        chart.SetLegendFontSize(_FONT_PT)
         for set_size in (chart.SetTitleFontSize, chart.SetAxisTitleFontSize, chart.SetAxisLabelFontSize):
             set_size(_FONT_PT)
         self._add(chart)
@@ -52,7 +53,6 @@ class Chart(Scratch):
             column = numpy_to_vtk(np.array(values, float), deep=True)
             column.SetName(name)
             table.GetTable().AddColumn(column)
-        series.SetName(curve.name)
         series.SetPlotType(series.PlotTypeScatter)
         series.SetXColumnName("x")
         series.SetYColumnName("y")
@@ -63,4 +63,5 @@ class Chart(Scratch):
         series.SetMarkerSize(11)
         self._add(table)
         self._add(series).SetAndObserveTableNodeID(table.GetID())
+        series.SetName(curve.name)  # only now, as the scene names a node that has none
         return series

@@ -1,15 +1,9 @@
-"""DICOM files on their way to the server, and back. None of this touches the scene, so it may run in a thread.
-
-Only what is listed here is sent: numbers, dates, coded terms, pixels and a few texts. So a name in a comment or in a
-private attribute stays behind, although nobody foresaw it.
-"""
+"""Reading and writing the texts of DICOM files in any character set. None of this touches the scene."""
 
 from __future__ import annotations
 
 import io
-import re
 from collections.abc import Iterable, Iterator
-from datetime import date, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -19,27 +13,10 @@ from pydicom.dataelem import DataElement
 
 from ClearConeLib.scene.aliases import Aliases
 
-_PLAIN_VRS = frozenset("AT CS DA DS DT FD FL IS SL SS SV TM UL US UV".split())  # noqa: SIM905
 _TEXT_VRS = ("LO", "LT", "PN", "SH", "ST", "UC", "UT")
-_BINARY = ("PixelData", "FileMetaInformationVersion")
-_ALIASED = ("PatientID", "IssuerOfPatientID", "RTPlanLabel", "RTPlanName", "StructureSetLabel", "BeamName")
-_UNDERSTOOD = (  # by the server, so they go as they are, less any name or ID in them
-    *("ROIName", "Manufacturer", "ManufacturerModelName", "FluenceModeID", "PositionReferenceIndicator"),
-    *("CodeValue", "CodingSchemeDesignator", "RescaleType", "ContentLabel"),
-)
-_DESCRIPTIONS = ("SeriesDescription", "DerivationDescription")
-_TELLING_WORDS = re.compile(r"^ClearCone review|^Synthetic CT|cbct|cone.?beam|(?<![a-z])(?:p|4d)?ct(?![a-z])", re.I)
-_UID = re.compile(r"\d+(\.\d+)+")
-_STANDARD_UID_ROOT = "1.2.840.10008."
-_PATIENT_GROUP, _ITEM_START = 0x0010, b"\xfe\xff\x00\xe0"
-_SHORTEST_NAME = 3  # letters; an initial would match half of all structures
-_FIRST_ALIAS_BIRTH = date(1800, 1, 1)
+_ITEM_START = b"\xfe\xff\x00\xe0"
 _CHARACTER_SET = "SpecificCharacterSet"
 _UTF_8 = "ISO_IR 192"
-_PATIENT_KEYWORDS = (
-    *("PatientName", "PatientID", "IssuerOfPatientID", "PatientBirthDate", "PatientSex"),
-    *("StudyID", "AccessionNumber", "StudyDescription", "ReferringPhysicianName"),
-)
 
 
 def read_header(path: Path) -> pydicom.Dataset:
@@ -59,70 +36,15 @@ def name_of(header: pydicom.Dataset) -> str:
     return ", ".join(filter(None, (family, " ".join(others).strip())))
 
 
-class Anonymiser:
-    def __init__(self) -> None:
-        self.aliases = Aliases()
-        self._births: dict[str, str] = {}
-        self._sources: dict[tuple[str, str], Path] = {}  # a file for each patient's study
-
-    def anonymised(self, path: Path) -> bytes:
-        file = pydicom.dcmread(path, force=True)
-        self._sources.setdefault(_study_of(file), path)
-        name, birth, own_words = name_of(file), text_of(file, "PatientBirthDate"), _own_words(file)
-        for part in (file.file_meta, file):
-            self._clean(part, own_words)
-        file.PatientName = self.aliases.of_text(name)
-        if birth:  # the server compares birth dates too
-            day = _FIRST_ALIAS_BIRTH + timedelta(len(self._births))
-            file.PatientBirthDate = self._births.setdefault(birth, day.isoformat().replace("-", ""))
-        file.preamble = file.preamble and bytes(len(file.preamble))
-        return _as_bytes(file)
-
-    def restored(self, content: bytes) -> bytes:
-        """A file that the server has made for one of the studies that it got."""
-        file = pydicom.dcmread(io.BytesIO(content))
-        restore_aliases(file, self.aliases)
-        source = self._sources.get(_study_of(file))
-        return with_attributes(file, source, _PATIENT_KEYWORDS) if source else _as_bytes(file)
-
-    def birth_date(self, patient_id: str) -> str:
-        paths = (path for (own_id, _), path in self._sources.items() if own_id == patient_id)
-        return next(filter(None, (text_of(read_header(path), "PatientBirthDate") for path in paths)), "")
-
-    def _clean(self, part: pydicom.Dataset, own_words: re.Pattern[str]) -> None:
-        """What is kept is not parsed, as a structure set holds millions of numbers."""
-        for tag in list(part.keys()):
-            keyword, vr = datadict.keyword_for_tag(tag), _vr_of(part, tag)
-            if tag.is_private_creator:  # it names the machine's maker
-                continue
-            if keyword in _ALIASED:
-                _set(part, tag, vr, self.aliases.of_text(text_of(part, keyword)))
-            elif tag.is_private or tag.group == _PATIENT_GROUP or keyword == "IconImageSequence":
-                del part[tag]
-            elif vr == "SQ":
-                for item in part[tag].value:
-                    self._clean(item, own_words)
-            elif vr == "UI":
-                if not keyword.endswith("ClassUID"):
-                    _set(part, tag, vr, [self._uid(uid) for uid in _uids(part, tag)])
-            elif keyword in _UNDERSTOOD:
-                _set(part, tag, vr, own_words.sub(lambda word: self.aliases.of_text(word[0]), text_of(part, keyword)))
-            elif keyword in _DESCRIPTIONS:
-                _set(part, tag, vr, " ".join(_TELLING_WORDS.findall(text_of(part, keyword))))
-            elif keyword == "ContentDescription" and _UID.fullmatch(uid := text_of(part, keyword)):
-                _set(part, tag, vr, self._uid(uid))  # Varian's way to name a match's plan
-            elif keyword not in _BINARY and vr.split()[0] not in _PLAIN_VRS:
-                del part[tag]
-
-    def _uid(self, uid: str) -> str:
-        return uid if uid.startswith(_STANDARD_UID_ROOT) else self.aliases.of_uid(uid)
+def patient_text(name: str, patient_id: str) -> str:
+    return f"{name or 'No name'} ({patient_id or 'no ID'})"
 
 
 def restore_aliases(file: pydicom.Dataset, aliases: Aliases) -> None:
     for part, tag in _elements(file, ("UI", *_TEXT_VRS)):
         value = part[tag].value
         if isinstance(value, str) and (real := aliases.restored(str(value))) != value:
-            _set(part, tag, part[tag].VR, real)
+            set_unchecked(part, tag, part[tag].VR, real)
 
 
 def with_attributes(file: pydicom.Dataset, source_path: Path, keywords: Iterable[str]) -> bytes:
@@ -142,56 +64,35 @@ def with_attributes(file: pydicom.Dataset, source_path: Path, keywords: Iterable
     for keyword in keywords:
         stored, vr = source.get_item(keyword).value, datadict.dictionary_VR(keyword)
         is_passed = is_as_source and vr in _TEXT_VRS and isinstance(stored, bytes)
-        _set(file, keyword, vr, stored if is_passed else text_of(source, keyword))
-    return _as_bytes(file)
+        set_unchecked(file, keyword, vr, stored if is_passed else text_of(source, keyword))
+    return as_bytes(file)
 
 
-def _study_of(file: pydicom.Dataset) -> tuple[str, str]:
-    return text_of(file, "PatientID"), text_of(file, "StudyInstanceUID")
-
-
-def _own_words(file: pydicom.Dataset) -> re.Pattern[str]:
-    """Finds the patient's ID and names, as in a structure that is called after them."""
-    words = [*re.findall(r"[^\W\d_]+", text_of(file, "PatientName")), text_of(file, "PatientID")]
-    words = sorted((word for word in words if len(word) >= _SHORTEST_NAME or not word.isascii()), key=len, reverse=True)
-    patterns = (
-        rf"(?<!\d){word}(?!\d)" if word.isdigit() else rf"(?<![a-z]){re.escape(word)}(?![a-z])" for word in words
-    )
-    return re.compile("|".join(patterns) or "(?!)", re.IGNORECASE)
-
-
-def _vr_of(part: pydicom.Dataset, tag: Any) -> str:
+def vr_of(part: pydicom.Dataset, tag: Any) -> str:
     """Files with implicit VR state none. A sequence that is newer than pydicom is known by its first item."""
     if datadict.dictionary_has_tag(tag):
         return str(datadict.dictionary_VR(tag))
     element = part.get_item(tag)
     if not tag.is_private and isinstance(element.value, bytes) and element.value.startswith(_ITEM_START):
-        _set(part, tag, "SQ", values.convert_SQ(element.value, element.VR != "SQ", is_little_endian=True))
+        set_unchecked(part, tag, "SQ", values.convert_SQ(element.value, element.VR != "SQ", is_little_endian=True))
     return str(part.get_item(tag).VR or "UN")
-
-
-def _uids(part: pydicom.Dataset, tag: Any) -> list[str]:
-    """Unchecked: pydicom would quote a malformed one in Slicer's log."""
-    stored = part.get_item(tag).value or ""
-    stored = stored.decode("latin-1").strip("\0 ") if isinstance(stored, bytes) else stored
-    return stored.split("\\") if isinstance(stored, str) else list(stored)
 
 
 def _elements(part: pydicom.Dataset, vrs: tuple[str, ...]) -> Iterator[tuple[pydicom.Dataset, Any]]:
     """At any depth."""
     for tag in list(part.keys()):
-        if (vr := _vr_of(part, tag)) in vrs:
+        if (vr := vr_of(part, tag)) in vrs:
             yield part, tag
         elif vr == "SQ":
             for item in part[tag].value:
                 yield from _elements(item, vrs)
 
 
-def _set(part: pydicom.Dataset, tag: Any, vr: str, value: Any) -> None:
+def set_unchecked(part: pydicom.Dataset, tag: Any, vr: str, value: Any) -> None:
     part.add(DataElement(tag, vr, value, validation_mode=config.IGNORE))
 
 
-def _as_bytes(file: pydicom.Dataset) -> bytes:
+def as_bytes(file: pydicom.Dataset) -> bytes:
     written = io.BytesIO()
     file.save_as(written)
     return written.getvalue()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import permutations, product
 from typing import Any
 
@@ -39,7 +40,7 @@ class Grid:
         return (
             isinstance(other, Grid)
             and self.shape == other.shape
-            and np.allclose(self.corners_mm, other.corners_mm, rtol=0, atol=_SAME_PLACE_MM)
+            and (np.array_equal(self.ijk_to_ras, other.ijk_to_ras) or self._lies_on(other))  # a redraw asks often
         )
 
     @property
@@ -66,7 +67,7 @@ class Grid:
     def is_sheared(self) -> bool:
         return not np.allclose(self.lps_directions.T @ self.lps_directions, np.eye(3), atol=_RIGHT_ANGLE_COSINE)
 
-    @property
+    @cached_property
     def slice_axis(self) -> int:
         """The axis (0 for i, 1 for j, 2 for k) along which axial slices are stacked, chosen as the server does."""
         cosines = np.abs(self.lps_directions)[::-1, ::-1]
@@ -101,3 +102,6 @@ class Grid:
 
     def ijk_at(self, ras_mm: ArrayLike) -> NDArray[np.float64]:
         return transformed(np.linalg.inv(self.ijk_to_ras), ras_mm)
+
+    def _lies_on(self, other: Grid) -> bool:
+        return np.allclose(self.corners_mm, other.corners_mm, rtol=0, atol=_SAME_PLACE_MM)

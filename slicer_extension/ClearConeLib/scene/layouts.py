@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Container, Iterable
 from functools import cache
 from typing import Any
@@ -14,6 +15,7 @@ LAYOUT_BY_VIEW_COUNT = {2: 7452, 3: 7453, 4: 7454}
 REVIEW_LAYOUT = 7455
 REVIEW_VIEWS = {"ClearConeAxial": "Axial", "ClearConeCoronal": "Coronal", "ClearConeSagittal": "Sagittal"}
 DVH_VIEW, TREND_VIEW = "ClearConeDVH", "ClearConeTrend"
+_QUEUED_CALL = 43  # QEvent.MetaCall
 
 
 def _slice_view(name: str, orientation: str = "Axial") -> str:
@@ -46,6 +48,7 @@ def _descriptions() -> dict[int, str]:
 
 
 _DESCRIPTIONS = _descriptions()
+_VIEW = re.compile(r'class="(\w+)" singletontag="(\w+)"')
 
 
 def layout_node() -> Any:
@@ -65,6 +68,19 @@ def slice_node_id(name: str) -> str:
 def slice_logics(names: Iterable[str]) -> list[Any]:
     logics = [slicer.app.applicationLogic().GetSliceLogicByLayoutName(name) for name in names]
     return logics if all(logics) else []
+
+
+def prepare_view(layout: int) -> bool:
+    """Makes one of the views that a layout still lacks, if any. Making all at once would hold Slicer up."""
+    for kind, name in _VIEW.findall(_DESCRIPTIONS[layout]):
+        if not slicer.mrmlScene.GetSingletonNode(name, kind):
+            view = slicer.mrmlScene.CreateNodeByClass(kind)
+            view.UnRegister(None)
+            view.SetLayoutName(name)
+            view.SetName(name)
+            slicer.mrmlScene.AddNode(view)
+            return True
+    return False
 
 
 class Layouts:
@@ -89,7 +105,7 @@ class Layouts:
         elif node := layout_node():
             node.RemoveAllMaximizedViewNodes()  # one would hide any layout
             node.SetViewArrangement(layout)
-            slicer.app.sendPostedEvents()  # a new view's slider has queued a move to 0, which must not come later
+            slicer.app.sendPostedEvents(None, _QUEUED_CALL)  # a new view's slider has queued a move to 0
 
     def give_back(self, only: Container[int | None] = _DESCRIPTIONS) -> None:
         if self._put_aside in only:

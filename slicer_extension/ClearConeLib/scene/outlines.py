@@ -5,23 +5,19 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
 import slicer
 import vtk
 from numpy.typing import NDArray
-from vtk.util.numpy_support import numpy_to_vtk
 
 from ClearConeLib.scene.grid import Grid
 from ClearConeLib.scene.scratch import Colour, Scratch
+from ClearConeLib.scene.volumes import image_of
 
 
 def surface(voxels: NDArray[Any], grid: Grid, level: float) -> Any:
     """Touches no scene, so it may run in a thread. It is open where the volume ends."""
-    image = vtk.vtkImageData()
-    image.SetDimensions(*voxels.shape[::-1])
-    image.GetPointData().SetScalars(numpy_to_vtk(np.ascontiguousarray(voxels).ravel()))
     contour, to_ras, placing = vtk.vtkFlyingEdges3D(), vtk.vtkTransform(), vtk.vtkTransformFilter()
-    contour.SetInputData(image)
+    contour.SetInputData(image_of(voxels))
     contour.SetValue(0, level)
     contour.ComputeNormalsOff()
     contour.ComputeScalarsOff()
@@ -35,14 +31,14 @@ def surface(voxels: NDArray[Any], grid: Grid, level: float) -> Any:
 class Outline(Scratch):
     def __init__(self, name: str, mesh: Any, colour: Colour, width_px: int, view_ids: Iterable[str]) -> None:
         super().__init__()
-        self.display = slicer.vtkMRMLModelDisplayNode()
-        self.display.SetColor(*colour)
-        self.display.SetSliceIntersectionThickness(width_px)
-        self.display.Visibility2DOn()
-        self.display.Visibility3DOff()
-        self.display.SetViewNodeIDs(list(view_ids))
-        self._add(self.display)
-        self.model = slicer.vtkMRMLModelNode()
-        self.model.SetName(name)
-        self.model.SetAndObservePolyData(mesh)
-        self._add(self.model).SetAndObserveDisplayNodeID(self.display.GetID())
+        display = slicer.vtkMRMLModelDisplayNode()
+        display.SetColor(*colour)
+        display.SetSliceIntersectionThickness(width_px)
+        display.Visibility2DOn()
+        display.Visibility3DOff()
+        display.SetViewNodeIDs(list(view_ids))
+        self._add(display)
+        model = slicer.vtkMRMLModelNode()
+        model.SetName(name)
+        model.SetAndObservePolyData(mesh)
+        self._add(model).SetAndObserveDisplayNodeID(display.GetID())

@@ -2,29 +2,34 @@
 
 from __future__ import annotations
 
+import time
+from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import slicer
 from numpy.typing import NDArray
 
+from ClearConeLib.background import in_thread
 from ClearConeLib.scene.grid import Grid
-from ClearConeLib.scene.volumes import SOURCE_ROLE, Node, set_voxels
+from ClearConeLib.scene.volumes import SOURCE_ROLE, Image, Node, grey_display, grid_of, image_of, set_image, voxels_of
 
 Colour = Sequence[float]  # red, green and blue, from 0 to 1
 
-CLEAR = np.iinfo(np.int16).min  # a colour map lets what lies below through where it holds this
-BLUE_WHITE_RED = ((0.13, 0.33, 0.75), (1, 1, 1), (0.75, 0.12, 0.15))
-_COLOUR_COUNT = 256
+
+_leaving: deque[Node] = deque()
 
 
-@dataclass(frozen=True)
-class ColourBar:
-    title: str
-    range: tuple[float, float]
-    colours: Sequence[Colour]  # evenly spread over the range
+def are_nodes_leaving() -> bool:
+    return bool(_leaving)
+
+
+def let_nodes_leave(seconds: float) -> None:
+    """Each takes Slicer some milliseconds, and a fraction has dozens."""
+    deadline = time.monotonic() + seconds
+    while _leaving and time.monotonic() < deadline:
+        if (node := _leaving.popleft()).GetScene():
+            node.GetScene().RemoveNode(node)
 
 
 class Scratch:
@@ -34,9 +39,13 @@ class Scratch:
         self._nodes: list[Node] = []
 
     def remove(self) -> None:
+        """They go out of sight now, and out of the scene with `let_nodes_leave`."""
         for node in self._nodes:
-            if node.GetScene():
-                slicer.mrmlScene.RemoveNode(node)
+            if node.IsA("vtkMRMLDisplayNode"):
+                node.VisibilityOff()
+        # A view knows a model's display node by its address. If that left first, a new line could take the address,
+        # and would vanish with the old model.
+        _leaving.extend(sorted(self._nodes, key=lambda node: node.IsA("vtkMRMLDisplayNode")))
         self._nodes = []
 
     def _add(self, node: Node) -> Node:
@@ -49,78 +58,35 @@ class Scratch:
 class ScratchVolume(Scratch):
     """With a `cbct`, it goes under that one's parent transform."""
 
-    def __init__(self, cbct: Node = None, bar: ColourBar | None = None) -> None:
+    def __init__(self, cbct: Node = None) -> None:
         super().__init__()
-        self._cbct, self._bar = cbct, bar
+        self._cbct = cbct
         self.node: Node = None
 
     def show(self, name: str, voxels: NDArray[Any], grid: Grid) -> None:
-        self.node = self.node or self._create()
-        self.node.SetName(name)
-        if self._cbct:
-            self.node.SetNodeReferenceID(SOURCE_ROLE, self._cbct.GetID())
-            self.node.SetAndObserveTransformNodeID(self._cbct.GetTransformNodeID())
-        set_voxels(self.node, voxels, grid)
+        if self.node and grid_of(self.node) == grid:  # a new image would make the views rebuild their layers
+            voxels_of(self.node)[:] = voxels
+            slicer.util.arrayFromVolumeModified(self.node)
+        else:
+            self._show_image(name, image_of(voxels), grid)
+
+    async def load(self, name: str, voxels: NDArray[Any], grid: Grid) -> None:
+        """For a whole volume, whose copy would hold Slicer up."""
+        self._show_image(name, await in_thread(image_of, voxels), grid)
 
     def remove(self) -> None:
         super().remove()
         self.node = None
 
+    def _show_image(self, name: str, image: Image, grid: Grid) -> None:
+        self.node = self.node or self._create()
+        self.node.SetName(name)
+        if self._cbct:
+            self.node.SetNodeReferenceID(SOURCE_ROLE, self._cbct.GetID())
+            self.node.SetAndObserveTransformNodeID(self._cbct.GetTransformNodeID())
+        set_image(self.node, image, grid)
+
     def _create(self) -> Node:
         volume = self._add(slicer.vtkMRMLScalarVolumeNode())
-        display = self._add(slicer.vtkMRMLScalarVolumeDisplayNode())
-        display.AutoWindowLevelOff()
-        display.SetDefaultColorMap()
-        volume.SetAndObserveDisplayNodeID(display.GetID())
-        if self._bar:
-            self._add_colours(display, self._bar)
-            self._add_legend(volume, display, self._bar)
+        volume.SetAndObserveDisplayNodeID(self._add(grey_display()).GetID())
         return volume
-
-    def _add_colours(self, display: Node, bar: ColourBar) -> None:
-        places = np.linspace(0, len(bar.colours) - 1, _COLOUR_COUNT)
-        channels = [np.interp(places, range(len(bar.colours)), channel) for channel in zip(*bar.colours)]
-        table = colour_table([("", (*colour, 1.0)) for colour in zip(*channels)])
-        display.SetAndObserveColorNodeID(self._add(table).GetID())
-        display.SetWindowLevelMinMax(*bar.range)
-        display.SetThreshold(CLEAR + 1, -CLEAR)
-        display.ApplyThresholdOn()
-        display.InterpolateOff()  # or the clear value would bleed into the edge
-
-    def _add_legend(self, volume: Node, display: Node, bar: ColourBar) -> None:
-        """Small, and in the margin that the views leave beside the body."""
-        legend = self._add(slicer.vtkMRMLColorLegendDisplayNode())
-        legend.SetAndObservePrimaryDisplayNode(display)
-        volume.AddAndObserveDisplayNodeID(legend.GetID())
-        legend.SetLabelFormat("%.0f")
-        legend.SetPosition(0.99, 0.5)
-        legend.SetSize(0.07, 0.36)  # of the view; the text grows with it
-        legend.SetNumberOfLabels(3)
-        for text in (legend.GetTitleTextProperty(), legend.GetLabelTextProperty()):
-            text.SetFontFamilyToArial()
-        legend.SetTitleText(bar.title)  # last, as only a change makes the views draw a new legend
-
-
-class ScratchTint(ScratchVolume):
-    """A label map that colours what is 1, and leaves the image visible."""
-
-    def __init__(self, name: str, colour: Colour, opacity: float) -> None:
-        super().__init__()
-        self._entries = [("", (0.0, 0.0, 0.0, 0.0)), (name, (*colour, opacity))]
-
-    def _create(self) -> Node:
-        volume = self._add(slicer.vtkMRMLLabelMapVolumeNode())
-        display = self._add(slicer.vtkMRMLLabelMapVolumeDisplayNode())
-        display.SetAndObserveColorNodeID(self._add(colour_table(self._entries)).GetID())
-        volume.SetAndObserveDisplayNodeID(display.GetID())
-        return volume
-
-
-def colour_table(entries: Sequence[tuple[str, Sequence[float]]]) -> Node:
-    """Each entry has a name, and a colour with its opacity. The node is not in the scene yet."""
-    table = slicer.vtkMRMLColorTableNode()
-    table.SetTypeToUser()
-    table.SetNumberOfColors(len(entries))
-    for number, (name, colour) in enumerate(entries):
-        table.SetColor(number, name, *colour)
-    return table

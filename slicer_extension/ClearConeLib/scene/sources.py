@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Iterable
+from collections.abc import Awaitable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from ClearConeLib.background import in_thread
 from ClearConeLib.errors import ExplainedError
 from ClearConeLib.scene.dicom import open_database
-from ClearConeLib.scene.dicom_files import name_of, read_header, text_of
+from ClearConeLib.scene.dicom_files import name_of, patient_text, read_header, text_of
 
 _OBJECTS = ("RTSTRUCT", "RTPLAN", "RTDOSE", "REG")
-_CT_CLASS = (
-    "1.2.840.10008.5.1.4.1.1.2"  # with its enhanced kinds below it; a screenshot, which shows names, has another
-)
+_CT_CLASS = "1.2.840.10008.5.1.4.1.1.2"  # with the enhanced kinds below it, and no screenshots, which show names
 
 
 class Source(Protocol):
@@ -41,8 +40,7 @@ class Patient:
         database = open_database()
         if not database or database.fieldForPatient("PatientID", self.key) != self.patient_id:
             raise ExplainedError("This patient is no longer in Slicer's DICOM database.")
-        series = [one for study in database.studiesForPatient(self.key) for one in database.seriesForStudy(study)]
-        return [Path(name) for one in series for name in database.filesForSeries(one)]
+        return list(_paths_of(database, self.key))
 
 
 def database_patients() -> dict[Patient, str]:
@@ -50,9 +48,23 @@ def database_patients() -> dict[Patient, str]:
     database, captions = open_database(), {}
     for key in database.patients() if database else ():
         patient = Patient(key, database.fieldForPatient("PatientID", key))
-        name = database.fieldForPatient("PatientsName", key).partition("=")[0].replace("^", " ").strip()
-        captions[patient] = f"{name or 'No name'} ({patient.patient_id})"
+        name = _stored_name(database, key).partition("=")[0].replace("^", " ").strip()
+        captions[patient] = patient_text(name, patient.patient_id)
     return dict(sorted(captions.items(), key=lambda one: one[1].casefold()))
+
+
+def _paths_of(database: Any, key: str) -> Iterator[Path]:
+    series = (one for study in database.studiesForPatient(key) for one in database.seriesForStudy(study))
+    return (Path(name) for one in series for name in database.filesForSeries(one))
+
+
+def _stored_name(database: Any, key: str) -> str:
+    """The database garbles most character sets, so a name that is not plain comes from a file."""
+    name = database.fieldForPatient("PatientsName", key)
+    if "?" in name or not (name.isascii() and name.isprintable()):
+        with suppress(OSError, StopIteration):
+            return text_of(read_header(next(_paths_of(database, key))), "PatientName")
+    return name
 
 
 @dataclass(frozen=True)

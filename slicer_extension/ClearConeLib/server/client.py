@@ -25,27 +25,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ClearConeLib.errors import (
-    DIFFERENT_PATIENTS,
-    SEVERAL_SERIES,
     ExplainedError,
     GoneError,
     SilentError,
     UnreachableError,
 )
+from ClearConeLib.server.refusals import explained, refusal
 
 DEFAULT_ADDRESS = "http://127.0.0.1:8000"
 _CONNECT_SECONDS, _GREETING_SECONDS = 5, 30
 _REPLY_SECONDS = 600  # a first preview waits for the whole scan's shading
 _PIECE_BYTES = 2**20
 _NOT_CLEARCONE = "What answers at this address is not a ClearCone server. Check the address and its port."
-_ADVICE_BY_CODE = {
-    "not_hu": "If it is a CBCT stored with an offset, state the right one as “HU offset” under Advanced.",
-    "ct_not_hu": "If it is stored with an offset, subtract that from it, as with Simple Filters' ShiftScale.",
-    "registration_folded": "Try a rigid registration.",
-    "too_thin_to_register": "Choose “As they lie”.",
-    DIFFERENT_PATIENTS: "If they are one patient's, as anonymised scans can be, tick “Same patient”.",
-    SEVERAL_SERIES: "Choose the plan or the planning CT under Options, and press “Review” again.",
-}
 
 
 @dataclass(frozen=True)
@@ -122,7 +113,7 @@ class Server:
         if status["state"] == "cancelled":
             raise ExplainedError("The server cancelled the work. Try again.")
         if status["state"] == "failed":
-            raise _explained(ExplainedError, status["error"], status)
+            raise explained(ExplainedError, status["error"], status)
         return status
 
     def job_result(self, job: str) -> IO[bytes]:
@@ -178,7 +169,7 @@ class Server:
         except (OSError, HTTPException, UnicodeError) as error:
             raise SilentError(f"No answer from {url.netloc}. Start the server, or check its address.") from error
         if reply.status >= HTTPStatus.MULTIPLE_CHOICES:
-            raise _refusal(reply.status, content)
+            raise refusal(reply.status, content)
         return reply.headers, content
 
     def _url(self) -> SplitResult:
@@ -194,23 +185,3 @@ class Server:
         if not (self.token.isascii() and self.token.isprintable()):
             raise UnreachableError("The token holds a character that cannot be sent. Enter it again.")
         return {"Authorization": f"Bearer {self.token}"} if self.token else {}
-
-
-def _refusal(status: int, content: bytes) -> ExplainedError:
-    if status < HTTPStatus.BAD_REQUEST:
-        return UnreachableError("The address redirects to another, which is not followed. Enter the server's own.")
-    if status == HTTPStatus.UNAUTHORIZED:
-        return UnreachableError("The server refused the token. Enter the one that it was started with.")
-    kinds: dict[int, type[ExplainedError]] = {HTTPStatus.FORBIDDEN: UnreachableError, HTTPStatus.NOT_FOUND: GoneError}
-    kind = kinds.get(status, ExplainedError)
-    try:
-        reply = json.loads(content)
-        return _explained(kind, str(reply["detail"]), reply)
-    except (ValueError, KeyError, TypeError):
-        return kind(f"The server failed with status {status}. Its log has the cause.")
-
-
-def _explained(kind: type[ExplainedError], text: str, reply: Mapping[str, Any]) -> ExplainedError:
-    """The server's own advice names the command's options, so the panel gives its own."""
-    code = reply.get("code") or ""
-    return kind(f"{reply['cause']} {_ADVICE_BY_CODE[code]}" if code in _ADVICE_BY_CODE else text, code)

@@ -26,7 +26,8 @@ def find_program(stated: str, environment: Mapping[str, str]) -> str:
         raise ExplainedError(f"{stated} is no program. Correct or clear “Program” under Server.")
     checkout = _CHECKOUT if (_CHECKOUT / "pyproject.toml").is_file() else "CHECKOUT"
     raise ExplainedError(
-        f'ClearCone is not on this computer. With Python 3.11 or 3.12, run:\npip install "{checkout}[server]"\n'
+        "ClearCone is not on this computer. With uv (pip install uv), run:\nuv tool install --python 3.11 "
+        f'--torch-backend auto --excludes "{checkout}/unused-packages.txt" "{checkout}[server]"\n'
         "If it is installed, choose its “Program” under Server."
     )
 

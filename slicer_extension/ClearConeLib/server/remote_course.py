@@ -8,10 +8,10 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any
 
-from ClearConeLib.background import result_of, start_thread
+from ClearConeLib.background import in_thread, result_of, start_thread
 from ClearConeLib.errors import ExplainedError, GoneError
 from ClearConeLib.progress import Progress
-from ClearConeLib.scene.dicom_files import Anonymiser
+from ClearConeLib.scene.anonymiser import Anonymiser
 from ClearConeLib.scene.sources import CourseFile
 from ClearConeLib.server.archive import Archive
 from ClearConeLib.server.client import Server
@@ -45,7 +45,7 @@ class RemoteCourse:
         missing = [file for file in files if file not in self._sent]
         for start in range(0, len(missing), _BATCH_FILES):
             progress.report("Sending the files, without names or IDs", start / len(missing))
-            await result_of(start_thread(self._send, missing[start : start + _BATCH_FILES]))
+            await in_thread(self._send, missing[start : start + _BATCH_FILES])
         progress.report("Reviewing the fractions")
         return await run_job(self.server, self._session, {"task": "review", **options}, progress)
 

@@ -36,7 +36,7 @@ class Settings:
 
     @property
     def in_ascii(self) -> str:
-        """For a node's name. Slicer drops other letters from the views' corner text and from file names."""
+        """For a node's name. Slicer drops other letters from file names."""
         return str(self).replace("η", "eta").replace("T̃", "T")
 
     def style_scan(self) -> Scan | None:

@@ -13,7 +13,7 @@ from ClearConeLib.background import in_thread, start_thread
 from ClearConeLib.errors import ExplainedError
 from ClearConeLib.progress import Progress
 from ClearConeLib.scene.grid import Grid
-from ClearConeLib.scene.volumes import Scan, voxels_of
+from ClearConeLib.scene.volumes import Scan, checksum_of, voxels_of
 from ClearConeLib.server.client import Server
 
 _REPORT_SECONDS = 0.1
@@ -38,11 +38,12 @@ def nrrd_header(grid: Grid, dtype: np.dtype[Any]) -> bytes:
 
 class Upload:
     def __init__(self, server: Server, scan: Scan) -> None:
+        self._edited = ExplainedError(f"“{scan.node.GetName()}” was edited in the meantime. Try again.")
         if Scan.of(scan.node).checksum != scan.checksum:
-            raise ExplainedError(f"“{scan.node.GetName()}” was edited in the meantime. Try again.")
+            raise self._edited
         self.scan, self._server = scan, server
         self._share_sent, self._is_ended = 0.0, False
-        self._reply = start_thread(self._send, voxels_of(scan.node).copy())  # the user may edit the node meanwhile
+        self._reply = start_thread(self._send, voxels_of(scan.node))
 
     @property
     def is_sending(self) -> bool:
@@ -77,3 +78,5 @@ class Upload:
                 raise ExplainedError("The upload was cancelled.")
             yield section.tobytes()
             self._share_sent = count / len(voxels)
+        if checksum_of(voxels, self.scan.grid) != self.scan.checksum:  # the server drops what has no proper end
+            raise self._edited

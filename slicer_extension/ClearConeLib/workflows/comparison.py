@@ -12,8 +12,8 @@ import numpy as np
 import SimpleITK as sitk
 from numpy.typing import NDArray
 
+from ClearConeLib.scene.colour_maps import CLEAR
 from ClearConeLib.scene.grid import SWAP_LPS_RAS, Grid, transformed
-from ClearConeLib.scene.scratch import CLEAR
 from ClearConeLib.server.archive import Archive
 from ClearConeLib.server.settings import Settings
 

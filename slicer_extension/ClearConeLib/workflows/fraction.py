@@ -6,18 +6,16 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from ClearConeLib.errors import ExplainedError
 from ClearConeLib.scene.aliases import Aliases
 from ClearConeLib.scene.outlines import surface
-from ClearConeLib.scene.scratch import CLEAR, Colour
+from ClearConeLib.scene.scratch import Colour
 from ClearConeLib.server.archive import Archive, Volume
+from ClearConeLib.workflows.review_colours import ISODOSES, SKIN
 
-PLANNED_COLOUR, TODAY_COLOUR = (0.0, 0.78, 1.0), (1.0, 0.58, 0.0)
 _FORMAT = 1
 _EDGE_PERCENT = 49.5  # of a voxel that a structure fills
-_FAINT_PERCENT = 1  # a change of dose that is left clear
+_WIDTHS_PX = {"planned": 1, "today": 3}
 
 
 @dataclass(frozen=True)
@@ -27,21 +25,22 @@ class Line:
     name: str
     volume: str
     level: float
-    colour: tuple[float, ...]
+    colour: Colour
     width_px: int = 2
 
 
 @dataclass(frozen=True)
 class Structure:
-    line: Line
+    name: str
+    volume: str
     is_external: bool
     dvh: dict[str, list[list[float]]]  # planned and today's: Gy, and % of the volume
 
+    def line(self, colour: Colour) -> Line:
+        return Line(self.name, self.volume, _EDGE_PERCENT, colour)
 
-SKINS = (
-    Line("Planned skin", "planned_skin", _EDGE_PERCENT, PLANNED_COLOUR, 1),
-    Line("Today's skin", "today_skin", _EDGE_PERCENT, TODAY_COLOUR, 1),
-)
+
+SKINS = [Line(f"Skin, {when}", f"{when}_skin", _EDGE_PERCENT, SKIN, width_px) for when, width_px in _WIDTHS_PX.items()]
 
 
 class Fraction:
@@ -53,40 +52,25 @@ class Fraction:
             raise ExplainedError("The server is of another release, so its fractions cannot be shown. Update both.")
         self.centre_mm: list[float] = about["centre_mm"]  # in LPS
         self.reference_gy: float | None = about.get("reference_gy")  # None without a dose
-        self.isodose_colours = {int(percent): _rgb(text) for percent, text in about.get("isodoses", {}).items()}
-        self.structures = [_structure(one) for one in about["structures"]]
+        self.isodose_colours = dict(zip(sorted(map(int, about.get("isodoses", ())), reverse=True), ISODOSES))
+        self.structures = [
+            Structure(one["name"], one["volume"], one["is_external"], one["dvh"]) for one in about["structures"]
+        ]
         self.sct = archive.series(f"{folder}/dicom")
-        self.not_seen, (body_percent, grid) = self._volume("not_seen"), self._volume("today_skin")
+        self.not_seen, (body_percent, grid) = self.volume("not_seen"), self.volume("today_skin")
         self.body_corners_mm = grid.corners_around(body_percent > _EDGE_PERCENT)
 
     @property
     def isodoses(self) -> list[Line]:
         return [
-            Line(
-                f"{percent}%, {when}", f"{when}_dose", percent * (self.reference_gy or 0) / 100, tuple(colour), width_px
-            )
-            for when, width_px in (("planned", 1), ("today", 3))
+            Line(f"{percent}%, {when}", f"{when}_dose", percent * (self.reference_gy or 0) / 100, colour, width_px)
+            for when, width_px in _WIDTHS_PX.items()
             for percent, colour in self.isodose_colours.items()
         ]
 
     def surfaces(self, lines: list[Line]) -> dict[Line, Any]:
-        volumes = {name: self._volume(name) for name in {line.volume for line in lines}}
+        volumes = {name: self.volume(name) for name in {line.volume for line in lines}}
         return {line: surface(*volumes[line.volume], line.level) for line in lines}
 
-    def wash(self, name: str) -> Volume:
-        """The dose's "difference" or "gamma", clear where it says nothing."""
-        values, grid = self._volume(name)
-        is_clear = values < 0 if name == "gamma" else np.abs(values) < _FAINT_PERCENT
-        return np.where(is_clear, np.float32(CLEAR), values), grid
-
-    def _volume(self, name: str) -> Volume:
+    def volume(self, name: str) -> Volume:
         return self._archive.volume(f"{self._folder}/view/{name}.nii.gz")
-
-
-def _structure(about: dict[str, Any]) -> Structure:
-    colour = tuple(channel / 255 for channel in about["colour"])
-    return Structure(Line(about["name"], about["volume"], _EDGE_PERCENT, colour), about["is_external"], about["dvh"])
-
-
-def _rgb(text: str) -> Colour:
-    return [channel / 255 for channel in bytes.fromhex(text.lstrip("#"))]

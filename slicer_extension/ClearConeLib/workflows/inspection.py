@@ -5,19 +5,19 @@ from __future__ import annotations
 from ClearConeLib.background import Lane, in_thread
 from ClearConeLib.errors import explain
 from ClearConeLib.progress import Progress
-from ClearConeLib.scene.scratch import ColourBar, ScratchVolume
+from ClearConeLib.scene.colour_maps import Ramp, ScratchRamp
 from ClearConeLib.scene.volumes import Node
 from ClearConeLib.server.remote import Remote
 from ClearConeLib.workflows.results import Result
 
-_BAR = ColourBar("Risk", (0, 200), ((0, 0, 0), (0.5, 0.1, 0.45), (0.95, 0.45, 0.1), (1, 1, 0.7)))
+_RAMP = Ramp((0, 200), ((0, 0, 0), (0.5, 0.1, 0.45), (0.95, 0.45, 0.1), (1, 1, 0.7)))
 
 
 class Inspection:
     def __init__(self, remote: Remote) -> None:
         self._remote = remote
         self.lane, self.problem = Lane(self._fail), ""
-        self.expected_error = ScratchVolume(remote.cbct.node, _BAR)
+        self.expected_error = ScratchRamp(remote.cbct.node, _RAMP)
         self.sct_node: Node = None
 
     def start(self, sct: Result) -> None:
@@ -31,7 +31,7 @@ class Inspection:
         if not sct.settings.is_anchored:
             await sct.check_is_in(archive)
         error_hu, _ = await in_thread(archive.volume, "expected_error.nii.gz")
-        self.expected_error.show("Risk of error", error_hu, self._remote.cbct.grid)
+        await self.expected_error.load("Risk of error", error_hu, self._remote.cbct.grid)
         sct.amended(findings=archive.figures["findings"])
 
     def _fail(self, error: Exception) -> None:

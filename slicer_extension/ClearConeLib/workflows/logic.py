@@ -5,6 +5,7 @@ Whoever drives it calls `wait` and `update` in turn while `is_busy`, and `update
 
 from __future__ import annotations
 
+import math
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,7 +16,8 @@ import slicer
 
 from ClearConeLib.background import Lane, are_threads_running, let_threads_run
 from ClearConeLib.errors import ExplainedError, UnreachableError, explain
-from ClearConeLib.scene.parameters import Role, choices, chosen, clear_chosen, set_choices, set_chosen, set_values
+from ClearConeLib.scene.parameters import Role, choices, chosen, set_choices, set_values
+from ClearConeLib.scene.scratch import are_nodes_leaving, let_nodes_leave
 from ClearConeLib.scene.sources import Source
 from ClearConeLib.scene.volumes import Node, Scan
 from ClearConeLib.server.client import Server
@@ -24,11 +26,13 @@ from ClearConeLib.server.planning import Planning
 from ClearConeLib.server.settings import Catalogue, Model, Settings
 from ClearConeLib.workflows import tasks
 from ClearConeLib.workflows.case import Case
+from ClearConeLib.workflows.choosing import choose
 from ClearConeLib.workflows.comparison import Site
 from ClearConeLib.workflows.patient_settings import PatientSettings
 from ClearConeLib.workflows.previews import PreviewRequest
-from ClearConeLib.workflows.results import Result, latest_sct
 from ClearConeLib.workflows.review import Review
+
+_TIDYING_SECONDS = 0.02  # in one turn
 
 
 @dataclass(frozen=True)
@@ -50,15 +54,19 @@ class Logic:
         slicer.mrmlScene.RemoveObserver(self._closing)
         self.connection.lane.cancel()
         self._drop_all()
+        let_nodes_leave(math.inf)
 
     @property
     def is_busy(self) -> bool:
-        return are_threads_running() or any(lane.is_busy for lane in self._lanes())
+        return are_threads_running() or are_nodes_leaving() or any(lane.is_busy for lane in self._lanes())
 
     def wait(self, seconds: float) -> bool:
-        """Says whether there is news for `update`."""
+        """Says whether there is news for `update`. Without any, the time also serves for tidying the scene."""
         let_threads_run(seconds)
-        return any(lane.can_advance for lane in self._lanes())
+        if any(lane.can_advance for lane in self._lanes()):
+            return True
+        let_nodes_leave(_TIDYING_SECONDS if seconds else 0)
+        return False
 
     def update(self) -> None:
         self._follow_scene()  # first, so that no reply reaches a CBCT that has been replaced
@@ -92,18 +100,7 @@ class Logic:
         self.connection.open(server)
 
     def choose(self, role: Role, node: Node) -> None:
-        self.message = Message()
-        if role is Role.CBCT and node is not chosen(role):
-            _start_over(node)
-            if node and self._patients.bring_back(node):
-                self.message = Message("The settings are those of this patient's last synthetic CT.")
-            _return_to(latest_sct(node) if node else None)
-        elif role is Role.SCT:
-            _return_to(node)
-        else:
-            if role is Role.PLANNING_CT and node is not chosen(role):
-                set_choices(same_patient=False)
-            set_chosen(role, node)
+        self.message = Message(choose(role, node, self._patients))
         if role is Role.STYLE_CT:
             self.change_settings()
 
@@ -245,21 +242,3 @@ class Logic:
                 if not (output == "sct" and whole and whole.settings == settings):
                     return PreviewRequest(settings, output, case.index_in_view)
         return None
-
-
-def _start_over(cbct: Node) -> None:
-    """It may be another patient's, so no other scan stays chosen, and no value stays set."""
-    clear_chosen(*Role)
-    set_chosen(Role.CBCT, cbct)
-    set_choices(values={}, shown="sct", same_patient=False, is_anchored=False)
-
-
-def _return_to(node: Node) -> None:
-    """A synthetic CT brings back its CBCT and its settings."""
-    if sct := Result.of(node):
-        if sct.cbct is not chosen(Role.CBCT):
-            _start_over(sct.cbct)
-        set_choices(model=sct.record.model, shown="sct", is_anchored=sct.settings.is_anchored)
-        set_values(**sct.record.values)
-        set_chosen(Role.STYLE_CT, sct.settings.style_ct)
-    set_chosen(Role.SCT, node)

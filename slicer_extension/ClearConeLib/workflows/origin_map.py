@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import slicer
 
-from ClearConeLib.scene.scratch import colour_table
-from ClearConeLib.scene.volumes import Node, new_volume
-from ClearConeLib.server.archive import Volume
+from ClearConeLib.scene.colour_maps import colour_table
+from ClearConeLib.scene.grid import Grid
+from ClearConeLib.scene.volumes import Image, Node, new_volume
 from ClearConeLib.workflows.results import add_beside
 
 ORIGINS = (  # by the server's labels, each with its colour and an opacity that leaves the image visible
@@ -18,9 +18,10 @@ ORIGINS = (  # by the server's labels, each with its colour and an opacity that 
 )
 
 
-def add_origin_map(origin: Volume, cbct: Node) -> None:
+def add_origin_map(origin: Image, grid: Grid, cbct: Node) -> None:
     table = colour_table(ORIGINS)
     table.SetName(slicer.mrmlScene.GenerateUniqueName("Origins of filled voxels"))
-    labels = new_volume("origin of filled voxels", *origin, kind="vtkMRMLLabelMapVolumeNode")
+    labels = new_volume("origin of filled voxels", origin, grid, kind="vtkMRMLLabelMapVolumeNode")
     add_beside(labels, cbct)
+    labels.CreateDefaultDisplayNodes()
     labels.GetDisplayNode().SetAndObserveColorNodeID(slicer.mrmlScene.AddNode(table).GetID())

@@ -20,6 +20,7 @@ from ClearConeLib.server.settings import Settings
 _REST_SECONDS = 0.05  # without a move, before the final slice is asked for
 _REST_CHECK_SECONDS = 0.01
 _QUICK_SECONDS = 0.1  # a final slice that comes as soon as this needs no first estimate
+_WORTHWHILE_SHARE = 0.6  # of the final slice's time; a slower estimate only delays it
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class Previews:
         self._remote, self._on_error = remote, on_error
         self._request: PreviewRequest | None = None
         self._requested_at = 0.0
-        self._is_final_quick = False
+        self._seconds: dict[str, float] = {}  # how long each output last took
         self.lane, self.progress = Lane(self._fail), Progress()
         self.volume = ScratchVolume(remote.cbct.node)
         self.shown: Preview | None = None
@@ -64,11 +65,16 @@ class Previews:
         if not self.shown and not self.lane.is_busy:
             self._request = None
 
+    def _needs_estimate(self, request: PreviewRequest) -> bool:
+        if request.output != "sct" or not request.settings.has_first_estimate or "sct" not in self._seconds:
+            return False
+        final_seconds, estimate_seconds = self._seconds["sct"], self._seconds.get("first_estimate", 0)
+        return final_seconds > _QUICK_SECONDS and estimate_seconds < _WORTHWHILE_SHARE * final_seconds
+
     async def _follow(self) -> None:
         while request := self._request:
             if not self.shown or self.shown.request != request:
-                has_estimate = request.output == "sct" and request.settings.has_first_estimate
-                await self._fetch(request, is_final=self._is_final_quick or not has_estimate)
+                await self._fetch(request, is_final=not self._needs_estimate(request))
             elif self.shown.is_final:
                 return
             elif (rest_seconds := self._requested_at + _REST_SECONDS - time.monotonic()) > 0:
@@ -80,8 +86,8 @@ class Previews:
         self.progress.report("Preparing the preview")
         output, asked_at = request.output if is_final else "first_estimate", time.monotonic()
         reply = await self._remote.slices(request.settings, [request.index], output, self.progress)
-        if output == "sct":
-            self._is_final_quick = time.monotonic() - asked_at < _QUICK_SECONDS
+        if self.volume.node:  # the first reply has waited for the upload and the shading
+            self._seconds[output] = time.monotonic() - asked_at
         self.volume.show("PREVIEW", reply.voxels, self._remote.cbct.grid.of_slice(request.index))
         self.shown = Preview(request, is_final, reply.scale)
 

@@ -7,8 +7,8 @@ from contextlib import suppress
 
 from ClearConeLib.background import Lane, in_thread
 from ClearConeLib.errors import ExplainedError
+from ClearConeLib.scene.colour_maps import Ramp, ScratchRamp
 from ClearConeLib.scene.parameters import Role, choices, chosen, clear_chosen
-from ClearConeLib.scene.scratch import BLUE_WHITE_RED, ColourBar, ScratchVolume
 from ClearConeLib.scene.volumes import Node, Scan, grid_of, voxels_of
 from ClearConeLib.server.planning import Planning
 from ClearConeLib.workflows.comparison import Comparison
@@ -18,7 +18,7 @@ from ClearConeLib.workflows.scores import Scores, discard_scores
 from ClearConeLib.workflows.segments import segment_members, version_of
 
 _NAME = "sCT - CT"
-_BAR = ColourBar("HU", (-200, 200), BLUE_WHITE_RED)
+_RAMP_HU = Ramp((-200, 200), ((0.13, 0.33, 0.75), (1, 1, 1), (0.75, 0.12, 0.15)))
 
 
 class Reference:
@@ -28,7 +28,7 @@ class Reference:
         self._scored: object = None
         self._subtracted: object = None
         self.lane = Lane(on_error)
-        self.difference, self.slice_difference = ScratchVolume(cbct.node, _BAR), ScratchVolume(cbct.node, _BAR)
+        self.difference, self.slice_difference = ScratchRamp(cbct.node, _RAMP_HU), ScratchRamp(cbct.node, _RAMP_HU)
         self.comparison: Comparison | None = None
         self.table: ErrorTable | None = None
 
@@ -72,8 +72,8 @@ class Reference:
     async def _score(self, comparison: Comparison, sct: Result, segmentation: Node, is_on_ct: bool) -> None:
         cbct = self._cbct.node
         segments = await segment_members(segmentation, cbct, comparison, is_on_ct=is_on_ct) if segmentation else []
-        voxels = voxels_of(sct.node).copy()
-        self.difference.show(_NAME, await in_thread(comparison.difference, voxels), self._cbct.grid)
+        voxels = voxels_of(sct.node)  # an edit cancels this
+        await self.difference.load(_NAME, await in_thread(comparison.difference, voxels), self._cbct.grid)
         self.table = await in_thread(ErrorTable, comparison, segments, voxels)
         rows = [[row.name, row.cbct_mae_hu, row.sct_mae_hu, row.sct_bias_hu] for row in self.table.rows]
         verdict = comparison.archive.figures["verdict"] if comparison.settings == sct.settings else None

@@ -10,28 +10,31 @@ import numpy as np
 import SimpleITK as sitk
 import slicer
 
+from ClearConeLib.background import in_thread
 from ClearConeLib.errors import ExplainedError
 from ClearConeLib.scene import frames
 from ClearConeLib.scene.grid import SWAP_LPS_RAS, Matrix
 from ClearConeLib.scene.parameters import Role, chosen, set_chosen
-from ClearConeLib.scene.volumes import Node, new_volume, voxels_of
+from ClearConeLib.scene.volumes import Node, load_volume, voxels_of
 from ClearConeLib.server.planning import Planning
 from ClearConeLib.workflows.case import Case
 from ClearConeLib.workflows.comparison import Comparison
 from ClearConeLib.workflows.results import Record, Result, add_beside
 
 
-def add_registration(case: Case, comparison: Comparison, planning: Planning) -> None:
+async def add_registration(case: Case, comparison: Comparison, planning: Planning) -> None:
     """The server keeps a registration for all later settings, so most comparisons bring no new one."""
     before, cbct, method = case.registered_ct, case.cbct, planning.method
-    if before and chosen(Role.TRANSFORM) and np.array_equal(voxels_of(before.node), comparison.registered_ct):
+    voxels = comparison.registered_ct
+    if before and chosen(Role.TRANSFORM) and await in_thread(np.array_equal, voxels_of(before.node), voxels):
         return
-    volume = new_volume(f"registered CT ({method})", comparison.registered_ct, cbct.grid)
+    transform = transform_node(comparison.transform, frames.placement(planning.ct.node, cbct.node))
+    volume = await load_volume(f"registered CT ({method})", voxels, cbct.grid)
     Result.add(volume, "registered CT", cbct, Record(cbct.checksum, registration=method))
     set_chosen(Role.REGISTERED_CT, volume)
-    transform = transform_node(comparison.transform, frames.placement(planning.ct.node, cbct.node))
     transform.SetName(f"registration ({method})")
     add_beside(transform, cbct.node)
+    transform.CreateDefaultDisplayNodes()
     set_chosen(Role.TRANSFORM, transform)
 
 

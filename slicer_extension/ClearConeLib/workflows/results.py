@@ -51,8 +51,8 @@ class Result:
         node.SetAttribute(KIND_ATTRIBUTE, kind)
         result = cls(node, record).amended(checksum=Scan.of(node).checksum)
         add_beside(node, cbct.node)
-        node.SetNodeReferenceID(_STYLE_ROLE, style_ct.GetID() if style_ct else None)
         set_window(node, *WINDOWS_HU["soft_tissue"])
+        node.SetNodeReferenceID(_STYLE_ROLE, style_ct.GetID() if style_ct else None)
         return result
 
     @property
@@ -81,7 +81,7 @@ class Result:
     async def check_is_in(self, archive: Archive) -> None:
         """The server works a volume out anew for each task. Its figures and files hold only if that is this one."""
         served, _ = await in_thread(archive.volume, "sct.nii.gz")
-        if not await in_thread(_are_equal, served, voxels_of(self.node).copy()):
+        if not await in_thread(_are_equal, served, voxels_of(self.node)):
             raise ExplainedError("The server now gives another volume than the one shown. Make it again.")
 
 
@@ -90,7 +90,6 @@ def add_beside(node: Node, cbct: Node) -> None:
     scene = slicer.mrmlScene
     node.SetName(scene.GenerateUniqueName(f"{cbct.GetName()} {node.GetName()}"))
     scene.AddNode(node)
-    node.CreateDefaultDisplayNodes()
     node.SetNodeReferenceID(SOURCE_ROLE, cbct.GetID())
     node.SetAndObserveTransformNodeID(cbct.GetTransformNodeID())
     hierarchy = scene.GetSubjectHierarchyNode()

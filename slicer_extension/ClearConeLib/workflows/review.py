@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import tempfile
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
@@ -13,21 +12,13 @@ from ClearConeLib.errors import SEVERAL_SERIES, ExplainedError
 from ClearConeLib.progress import Progress
 from ClearConeLib.scene.sources import CourseFile, Source
 from ClearConeLib.server.client import Server
+from ClearConeLib.server.refusals import in_panel_words
 from ClearConeLib.server.remote_course import RemoteCourse
 from ClearConeLib.workflows.fraction_display import FractionDisplay
 from ClearConeLib.workflows.reviewed import Reviewed
 from ClearConeLib.workflows.saving import save_in_new_folder
 
 _BATCH_FILES = 50
-_OPTIONS = {"--match-bones": "Match the bones", "--same-patient": "Same patient", "--ct-series": "Planning CT"}
-
-
-def in_panel_words(text: str) -> str:
-    """The server's advice names the command's options, and it knows a file only by a number."""
-    text = re.sub(r"upload-\d+", "(one of the files)", text)
-    for option, label in _OPTIONS.items():
-        text = text.replace(option, f"“{label}” under Options")
-    return text
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ClearConeLib.scene.aliases import with_facts
-from ClearConeLib.scene.dicom_files import Anonymiser
+from ClearConeLib.scene.anonymiser import Anonymiser
 from ClearConeLib.server.archive import Archive
 from ClearConeLib.workflows.fraction import Fraction
 

@@ -7,10 +7,9 @@ from collections.abc import Callable
 import numpy as np
 import slicer
 
-from ClearConeLib.background import pause
 from ClearConeLib.progress import Progress
 from ClearConeLib.scene.scratch import ScratchVolume
-from ClearConeLib.scene.volumes import AIR_HU, new_volume, voxels_of
+from ClearConeLib.scene.volumes import AIR_HU, load_volume, voxels_of
 from ClearConeLib.server.remote import Remote
 from ClearConeLib.server.settings import Settings
 from ClearConeLib.workflows.results import SCT_KIND, Record, Result
@@ -35,7 +34,7 @@ class Stream:
                 indices = nearest[: _BATCH_SLICES if self.volume.node else 1]
                 reply = await self._remote.slices(settings, indices, "sct", progress)
                 if not self.volume.node:
-                    self.volume.show("UNFINISHED", np.full(cbct.grid.shape, AIR_HU, np.int16), cbct.grid)
+                    await self.volume.load("UNFINISHED", np.broadcast_to(np.int16(AIR_HU), cbct.grid.shape), cbct.grid)
                 cbct.grid.by_slice(voxels_of(self.volume.node))[indices] = cbct.grid.by_slice(reply.voxels)
                 slicer.util.arrayFromVolumeModified(self.volume.node)
                 missing = nearest[len(indices) :]
@@ -49,8 +48,7 @@ class Stream:
                 hu_offset=reply.scale.hu_offset,
                 notes=reply.scale.notes,
             )
-            node = new_volume(f"sCT ({settings.in_ascii})", voxels_of(self.volume.node), cbct.grid)
-            await pause(0)  # copying and adding a large volume each take a while
+            node = await load_volume(f"sCT ({settings.in_ascii})", voxels_of(self.volume.node), cbct.grid)
             return Result.add(node, SCT_KIND, cbct, record, settings.style_ct)
         finally:
             self.volume.remove()

@@ -13,9 +13,10 @@ from typing import Any
 from ClearConeLib.background import in_thread, pause
 from ClearConeLib.errors import ExplainedError
 from ClearConeLib.scene.aliases import Aliases
-from ClearConeLib.scene.dicom import ExportedPatient, with_patient
+from ClearConeLib.scene.dicom import with_patient
+from ClearConeLib.scene.exported_patient import ExportedPatient
 from ClearConeLib.scene.parameters import Role, chosen, set_choices, set_chosen, set_values
-from ClearConeLib.scene.volumes import new_volume
+from ClearConeLib.scene.volumes import image_of, load_volume
 from ClearConeLib.server.archive import Archive
 from ClearConeLib.server.planning import Planning
 from ClearConeLib.server.settings import Settings
@@ -52,7 +53,7 @@ async def compare(case: Case, site: Site) -> str:
     archive = await _run(case, {"task": "compare", **asdict(site)}, sct.settings, planning)
     await sct.check_is_in(archive)
     comparison = await in_thread(Comparison, archive, case.cbct.grid, sct.settings, site)
-    add_registration(case, comparison, planning)
+    await add_registration(case, comparison, planning)
     case.reference.comparison = comparison
     return f"The planning CT is registered and compared. {archive.figures['patient']}"
 
@@ -73,10 +74,11 @@ async def fill(case: Case) -> str:
     sct, planning = case.finished_sct(), Planning.chosen(case.cbct.node)
     case.progress.report("Filling the field of view")
     archive = await _run(case, {"task": "export"}, sct.settings, planning)
-    hu, grid = await in_thread(archive.volume, "sct.nii.gz")
-    add_origin_map(await in_thread(archive.volume, "origin.nii.gz"), case.cbct.node)
+    origin, grid = await in_thread(archive.volume, "origin.nii.gz")
+    labels = await in_thread(image_of, origin)
+    volume = await load_volume(f"filled sCT ({sct.settings.in_ascii})", *await in_thread(archive.volume, "sct.nii.gz"))
+    add_origin_map(labels, grid, case.cbct.node)
     record = replace(sct.record, registration=planning.method)
-    volume = new_volume(f"filled sCT ({sct.settings.in_ascii})", hu, grid)
     set_chosen(Role.FILLED, Result.add(volume, "filled sCT", case.cbct, record, sct.settings.style_ct).node)
     set_choices(shown="filled")
     return "What the CBCT did not see is filled from the planning CT."

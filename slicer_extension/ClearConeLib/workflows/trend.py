@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from ClearConeLib.scene.charts import Chart, Curve
+from ClearConeLib.workflows.review_colours import VERDICTS
 from ClearConeLib.workflows.reviewed import Reviewed
 
-VERDICT_COLOURS = {"within": (0.1, 0.5, 0.22), "beyond": (0.78, 0.16, 0.16), "unsure": (0.7, 0.42, 0.0)}
 FIGURES = {
     "depth_change_mm": "Change of depth, mm",
     "target_dose_change_percent": "Change of the high dose, %",
@@ -27,9 +27,9 @@ def trend_chart(review: Reviewed, figure: str) -> Chart:
     ]
     numbers, values = [point[0] for point in points], [point[1] for point in points]
     ends = (0.5, len(fractions) + 0.5)
-    curves = [Curve("Limit", ends, (limit, limit), VERDICT_COLOURS["within"], "dash", width_px=1) for limit in limits]
+    curves = [Curve("Limit", ends, (limit, limit), VERDICTS["within"], "dash", width_px=1) for limit in limits]
     curves += [Curve("Trend", numbers, values, _GREY, width_px=1)] if len(points) > 1 else []
-    for verdict, colour in VERDICT_COLOURS.items():
+    for verdict, colour in VERDICTS.items():
         if own := [point[:2] for point in points if point[2] == verdict]:
             x, y = zip(*own, own[0])  # VTK logs a warning for a series of one point
             curves.append(Curve(verdict.capitalize(), x, y, colour, "none", _MARKERS[verdict]))

@@ -9,7 +9,7 @@ import slicer
 from PySide6 import QtCore, QtGui, QtWidgets
 
 from standin.pythonqt import Wrapped, wrap
-from standin.widgets import QUiLoader, stored
+from standin.widgets import QUiLoader, qMRMLLayoutManager, stored
 
 
 class qSlicerApplication(QtWidgets.QApplication):
@@ -18,7 +18,11 @@ class qSlicerApplication(QtWidgets.QApplication):
     def __init__(self, application_logic):
         super().__init__(["Slicer", "-platform", "offscreen", "-style", "fusion"])
         self.applicationLogic = lambda: application_logic
+        self._layout_manager = qMRMLLayoutManager()
         self.queued.connect(self._run, QtCore.Qt.QueuedConnection)
+
+    def layoutManager(self):
+        return self._layout_manager
 
     def queue(self, call):
         self.queued.emit(call)

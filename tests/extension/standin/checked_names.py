@@ -13,14 +13,17 @@ CORE = "PythonQt: com_trolltech_qt_core*.h"
 GUI = "PythonQt: com_trolltech_qt_gui*.h"
 
 NAMES = {
-    "QObject": (CORE, "children className"),
+    "QObject": (CORE, "children className objectName"),
     "QCoreApplication": (CORE, "processEvents sendPostedEvents"),
+    "QApplication": (GUI, "topLevelWidgets"),
     "QTimer": (CORE, "start stop isActive timeout()"),
     "QSettings": (CORE, "value setValue"),
     "QFile": (CORE, "exists open ReadOnly"),
-    "Qt": (CORE, "AlignCenter AlignVCenter Checked Unchecked DecorationRole"),
+    "Qt": (CORE, "AlignCenter AlignVCenter Checked Unchecked DecorationRole ItemIsEnabled"),
     "QUiLoader": ("PythonQt: com_trolltech_qt_uitools0.h", "load"),
-    "QWidget": (GUI, "enabled styleSheet setVisible"),
+    "QWidget": (GUI, "enabled styleSheet setVisible height minimumHeight maximumHeight sizeHint"),
+    "QSize": (CORE, "height"),
+    "QFrame": (GUI, "frameWidth"),
     "QBoxLayout": (GUI, "addWidget"),
     "QLabel": (GUI, "text"),
     "QLineEdit": (GUI, "text returnPressed() textChanged(QString)"),
@@ -39,11 +42,17 @@ NAMES = {
     ),
     "QListWidgetItem": (GUI, "text"),
     "QTableWidget": (GUI, "rowCount currentRow item setItem itemSelectionChanged() itemChanged(QTableWidgetItem*)"),
-    "QTableView": (GUI, "horizontalHeader selectRow clicked(QModelIndex)"),
-    "QTableWidgetItem": (GUI, "text setTextAlignment setBackground setForeground checkState setCheckState setData"),
+    "QTableView": (GUI, "horizontalHeader selectRow rowHeight clicked(QModelIndex)"),
+    "QTableWidgetItem": (
+        GUI,
+        "text setTextAlignment setBackground setForeground checkState setCheckState setData setFlags isSelected",
+    ),
     "QHeaderView": (GUI, "setSectionResizeMode Stretch"),
     "QFileDialog": (GUI, "getExistingDirectory"),
-    "ctkCollapsibleButton": ("CTK: Libs/Widgets/ctkCollapsibleButton.h, a QAbstractButton", "collapsed text"),
+    "ctkCollapsibleButton": (
+        "CTK: Libs/Widgets/ctkCollapsibleButton.h, a QAbstractButton",
+        "collapsed collapsedHeight text",
+    ),
     "ctkPathLineEdit": (
         "CTK: Libs/Widgets/ctkPathLineEdit.h",
         "currentPath nameFilters showHistoryButton",
@@ -60,8 +69,11 @@ NAMES = {
     ),
     "qSlicerApplication": (
         "Slicer: Base/QTGUI/qSlicerApplication.h, Base/QTCore/qSlicerCoreApplication.h",
-        "applicationLogic startupCompleted()",
+        "applicationLogic layoutManager startupCompleted()",
     ),
+    "qMRMLLayoutManager": ("Slicer: Libs/MRML/Widgets/qMRMLLayoutManager.h", "sliceWidget"),
+    "qMRMLSliceWidget": ("Slicer: Libs/MRML/Widgets/qMRMLSliceWidget.h", "sliceView"),
+    "ctkVTKAbstractView": ("CTK: Libs/Visualization/VTK/Widgets/ctkVTKAbstractView.h", "cornerAnnotation"),
     "qSlicerScriptedLoadableModule": (
         "Slicer: Base/QTGUI/qSlicerScriptedLoadableModule.h",
         "title categories contributors helpText acknowledgementText",

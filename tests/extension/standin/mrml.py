@@ -68,7 +68,8 @@ class ctkDICOMDatabase:
         return self._values("PatientID")
 
     def fieldForPatient(self, field, patient):
-        return self._values({"PatientsName": "PatientName"}.get(field, field), PatientID=patient)[0]
+        text = self._values({"PatientsName": "PatientName"}.get(field, field), PatientID=patient)[0]
+        return text.encode("latin-1", "replace").decode("latin-1")  # the real one knows few character sets
 
     def studiesForPatient(self, patient):
         return self._values("StudyInstanceUID", PatientID=patient)

@@ -24,9 +24,11 @@ class SliceView:
         self._managers.AddDisplayableManager(legends)
         self._managers.SetMRMLDisplayableNode(logic.GetSliceNode())
 
-    def legend_titles(self):
+    def legends(self):
         actors = (actor for renderer in self._window.GetRenderers() for actor in renderer.GetViewProps())
-        return [actor.GetTitle() for actor in actors if actor.GetVisibility()]
+        return [
+            (actor.GetTitle() or "", actor.GetLookupTable().GetRange()) for actor in actors if actor.GetVisibility()
+        ]
 
     def close(self):
         self._composite.RemoveObserver(self._observer)

@@ -1,6 +1,9 @@
 """CTK's and Slicer's widgets, as far as the panel uses them."""
 
+from collections import defaultdict
+
 import slicer
+import vtk
 from PySide6 import QtCore, QtGui, QtUiTools, QtWidgets
 
 
@@ -27,6 +30,7 @@ class ctkCollapsibleButton(QtWidgets.QWidget):
 
     text = stored(str, "text", "", _fold)
     collapsed = stored(bool, "collapsed", False, _fold)
+    collapsedHeight = stored(int, "collapsedHeight", 10)
 
     def paintEvent(self, _):
         header, painter = QtCore.QRect(0, 0, self.width(), self.HEADER_PX), QtGui.QPainter(self)
@@ -95,6 +99,33 @@ class qMRMLNodeComboBox(QtWidgets.QWidget):
         with QtCore.QSignalBlocker(self):
             self.setCurrentNode(node)
         self.nodeActivated.emit(node)
+
+
+class ctkVTKAbstractView(QtCore.QObject):
+    def __init__(self):
+        super().__init__()
+        self._corner_text = vtk.vtkCornerAnnotation()
+
+    def cornerAnnotation(self):
+        return self._corner_text
+
+
+class qMRMLSliceWidget(QtCore.QObject):
+    def __init__(self):
+        super().__init__()
+        self._view = ctkVTKAbstractView()
+
+    def sliceView(self):
+        return self._view
+
+
+class qMRMLLayoutManager(QtCore.QObject):
+    def __init__(self):
+        super().__init__()
+        self._widgets = defaultdict(qMRMLSliceWidget)
+
+    def sliceWidget(self, name):
+        return self._widgets[name] if slicer.mrmlScene.GetSingletonNode(name, "vtkMRMLSliceNode") else None
 
 
 class QUiLoader(QtUiTools.QUiLoader):
