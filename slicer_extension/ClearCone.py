@@ -11,7 +11,7 @@ from slicer.ScriptedLoadableModule import (
     ScriptedLoadableModuleWidget,
 )
 
-from ClearConeLib.scene.layouts import layouts
+from ClearConeLib.scene.layout_keeper import layout_keeper
 
 
 class ClearCone(ScriptedLoadableModule):
@@ -26,7 +26,7 @@ class ClearCone(ScriptedLoadableModule):
             "For research: this is no medical device."
         )
         parent.acknowledgementText = "ClearCone builds on FGDM, MSDG-StyleNet, MONAI Label and elastix."
-        slicer.app.connect("startupCompleted()", lambda: layouts())  # a saved scene may use them
+        slicer.app.connect("startupCompleted()", lambda: layout_keeper())  # a saved scene may use them
 
 
 class ClearConeWidget(ScriptedLoadableModuleWidget):

@@ -6,7 +6,7 @@ from driving import Driver
 from relay import Relay
 from standin import mrml
 
-from ClearConeLib.scene.layouts import layouts
+from ClearConeLib.scene.layout_keeper import layout_keeper
 from ClearConeLib.server.client import Server
 
 
@@ -86,7 +86,7 @@ def open_panel(application, scene, relay, monkeypatch):
     for widget in widgets:
         widget.exit()
         widget.cleanup()
-    layouts().give_back()
+    layout_keeper().give_back()
     if raised:
         raise raised[0]
 

@@ -16,7 +16,8 @@ from ClearConeLib.panel.server_page import ServerPage
 from ClearConeLib.panel.status import show_status
 from ClearConeLib.panel.synthesis_page import SynthesisPage
 from ClearConeLib.panel.views import Views
-from ClearConeLib.scene.layouts import layout_node, layouts, prepare_view
+from ClearConeLib.scene.layout_keeper import layout_keeper
+from ClearConeLib.scene.layouts import layout_node, prepare_view
 from ClearConeLib.scene.parameters import Role, chosen, parameter_node
 from ClearConeLib.scene.watch import Watch
 from ClearConeLib.workflows.logic import Logic
@@ -55,13 +56,13 @@ class Panel:
         return not self._timer.isActive()
 
     def enter(self) -> None:
-        layouts().enter_module()
+        layout_keeper().enter_module()
         self._room.take()
-        self.review_page.list_patients()
+        self.review_page.course.list_patients()
         self.wake()
 
     def exit(self) -> None:
-        layouts().leave_module()
+        layout_keeper().leave_module()
         self._room.give_back()
 
     def close(self) -> None:
@@ -85,7 +86,7 @@ class Panel:
         """The server's page has no views or status of its own, so those of the page before it stay."""
         if index != SERVER_PAGE and self._chosen_page() is not self._page:
             self._page = self._chosen_page()
-            layouts().give_back()
+            layout_keeper().give_back()
             self._page.bring_views()
 
     def _tick(self) -> None:

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import qt
-import slicer
 
 from ClearConeLib.panel import review_captions as words
 from ClearConeLib.panel.actions import Actions
@@ -24,12 +22,12 @@ from ClearConeLib.panel.controls import (
     set_ticks,
     ticks_of,
 )
+from ClearConeLib.panel.course_form import CourseForm
 from ClearConeLib.panel.review_views import ReviewViews
 from ClearConeLib.scene.layouts import REVIEW_LAYOUT
-from ClearConeLib.scene.sources import Folder, Source, captions_by_uid, database_patients
 from ClearConeLib.scene.volumes import Node
 from ClearConeLib.workflows.logic import Logic
-from ClearConeLib.workflows.review import Options, Review
+from ClearConeLib.workflows.review import Review
 from ClearConeLib.workflows.reviewed import Reviewed
 from ClearConeLib.workflows.trend import FIGURES
 
@@ -40,14 +38,12 @@ _LEAST_FRACTION_ROWS = 4
 class ReviewPage:
     def __init__(self, ui: Any, logic: Logic, actions: Actions) -> None:
         self._ui, self._logic, self.views = ui, logic, ReviewViews()
-        self._patients: dict[Source, str] = {}
+        self.course = CourseForm(ui, logic, actions)
         self._trend_figure = next(iter(FIGURES))
         self._result: Reviewed | None = None
-        self._needed_choice = False
         self._sender: Any = None
         for table in (ui.fractionTable, ui.goalTable, ui.structureTable):
             table.horizontalHeader().setSectionResizeMode(0, qt.QHeaderView.Stretch)
-        self._connect_course(actions)
         self._connect_results(actions)
 
     @property
@@ -66,16 +62,13 @@ class ReviewPage:
     def next_step(self) -> str:
         if self.work:
             return "" if self.work.result else "Press “Review”."
-        return (
-            "Choose the patient, or a folder." if self._patients else "Choose a folder, or import the patient's DICOM."
-        )
+        if self.course.has_patients:
+            return "Choose the patient, or a folder."
+        return "Choose a folder, or import the patient's DICOM."
 
     def bring_views(self) -> None:
         if self.work and self.work.result:
             self.views.open()
-
-    def list_patients(self) -> None:
-        self._patients = dict(database_patients().items())
 
     def close(self) -> None:
         self.views.show(None, self._trend_figure)
@@ -86,28 +79,13 @@ class ReviewPage:
         before, self._result = self._result, review.result if review else None
         if is_in_front and self._result is not before:
             self.bring_views()
-        self._fill_course(review)
+        self.course.fill()
+        say(self._ui.courseLabel, words.about_course(self._result) if self._result else "")
         self._ui.reviewResults.setVisible(bool(self._result))
         if review and self._result:
             self._fill_results(review, self._result)
         self.views.show(review, self._trend_figure)
         return self.views.nodes
-
-    def _connect_course(self, actions: Actions) -> None:
-        ui, logic = self._ui, self._logic
-        actions.on_item(ui.sourceCombo, lambda key: logic.choose_source(self._sources()[int(key)][0]))
-        actions.on_folder(ui.folderButton, lambda path: logic.choose_source(Folder(path)), "The folder of the export")
-        actions.on_click(ui.reviewButton, logic.review_course)
-        actions.on_item(ui.planCombo, partial(self._set_option, "plan"))
-        actions.on_item(ui.ctSeriesCombo, partial(self._set_option, "ct_series"))
-        actions.on(
-            ui.prescriptionBox, "valueChanged(double)", lambda gy: self._set_option("prescription_gy", gy or None)
-        )
-        actions.on(ui.bonesCheck, "toggled(bool)", partial(self._set_option, "match_bones"))
-        actions.on(ui.coursePatientCheck, "toggled(bool)", partial(self._set_option, "same_patient"))
-        if database := getattr(slicer, "dicomDatabase", None):
-            for signal in ("databaseChanged()", "opened()", "closed()"):
-                actions.on(database, signal, self.list_patients)
 
     def _connect_results(self, actions: Actions) -> None:
         ui, start = self._ui, self._logic.start_on_review
@@ -123,10 +101,6 @@ class ReviewPage:
     def _with_review(self, action: Callable[..., None]) -> Callable[..., None]:
         return lambda *values: action(self.work, *values) if self.work else None
 
-    def _set_option(self, name: str, value: Any) -> None:
-        if self.work:
-            self.work.set_options(replace(self.work.options, **{name: value}))
-
     def _choose_fraction(self, review: Review) -> None:
         if (row := self._ui.fractionTable.currentRow()) >= 0:
             review.choose_fraction(row)
@@ -139,34 +113,6 @@ class ReviewPage:
         import DICOMLib  # type: ignore[import-not-found]
 
         self._sender = DICOMLib.DICOMSendDialog([str(path) for path in paths])
-
-    def _sources(self) -> list[tuple[Source | None, str]]:
-        sources: dict[Source | None, str] = {
-            None: "Choose a patient" if self._patients else "None in the DICOM database"
-        }
-        sources.update(self._patients.items())
-        if self.work and (source := self.work.source) not in sources:
-            sources[source] = (
-                f"Folder {source.path.name}" if isinstance(source, Folder) else "No longer in the database"
-            )
-        return list(sources.items())
-
-    def _fill_course(self, review: Review | None) -> None:
-        ui, options, files = self._ui, review.options if review else Options(), review.files if review else []
-        sources = self._sources()
-        chosen = [source for source, _ in sources].index(review.source if review else None)
-        set_items(ui.sourceCombo, {str(number): text for number, (_, text) in enumerate(sources)}, str(chosen))
-        if review and review.needs_choice and not self._needed_choice:
-            ui.optionsSection.collapsed = False
-        self._needed_choice = bool(review and review.needs_choice)
-        set_items(ui.planCombo, {"": "The only one", **captions_by_uid(files, "RTPLAN")}, options.plan)
-        set_items(ui.ctSeriesCombo, {"": "That of the structures", **captions_by_uid(files, "CT")}, options.ct_series)
-        assign(ui.prescriptionBox, value=options.prescription_gy or 0)
-        assign(ui.bonesCheck, checked=options.match_bones)
-        assign(ui.coursePatientCheck, checked=options.same_patient)
-        for widget in (ui.reviewButton, ui.optionsSection, ui.reviewReportButton, ui.reviewExportButton, ui.sendButton):
-            assign(widget, enabled=bool(review and not review.task.is_busy))
-        say(ui.courseLabel, words.about_course(self._result) if self._result else "")
 
     def _fill_results(self, review: Review, result: Reviewed) -> None:
         ui, display = self._ui, review.display
@@ -184,6 +130,8 @@ class ReviewPage:
         set_items(ui.trendCombo, trends, self._trend_figure)
         say(ui.keyLabel, words.key(display, result))
         set_lines(ui.reasonsList, words.reasons(result, display.number))
+        for button in (ui.reviewReportButton, ui.reviewExportButton, ui.sendButton):
+            assign(button, enabled=not review.task.is_busy)
         set_cells(ui.goalTable, words.goal_rows(figures))
         say(ui.goalsLabel, words.about_goals(result, figures))
         if display.fraction:  # or the table would empty and lose its place between two fractions

@@ -8,13 +8,13 @@ from ClearConeLib.panel import planes
 from ClearConeLib.panel.slice_view import claim_view, set_layers
 from ClearConeLib.scene.charts import Chart
 from ClearConeLib.scene.grid import SWAP_LPS_RAS, transformed
+from ClearConeLib.scene.layout_keeper import layout_keeper
 from ClearConeLib.scene.layouts import (
     DVH_VIEW,
     REVIEW_LAYOUT,
     REVIEW_VIEWS,
     TREND_VIEW,
     current_layout,
-    layouts,
     slice_logics,
 )
 from ClearConeLib.scene.volumes import WINDOWS_HU, Node, set_window
@@ -47,14 +47,14 @@ class ReviewViews:
 
     def open(self) -> None:
         if not self.logics:
-            layouts().take(REVIEW_LAYOUT)
+            layout_keeper().take(REVIEW_LAYOUT)
 
     def show(self, review: Review | None, trend_figure: str) -> None:
         result = review.result if review else None
         self._plot_trend(result, trend_figure)
         if not (review and result):
             self._centred_on = self._windowed = None
-            layouts().give_back(only=[REVIEW_LAYOUT])
+            layout_keeper().give_back(only=[REVIEW_LAYOUT])
         elif logics := self.logics:
             display = review.display
             colour = _BAR_COLOURS[result.fractions[display.number]["verdict"]]

@@ -16,7 +16,7 @@ import slicer
 from ClearConeLib.panel.drawn_course import LOST_MM, PATIENT_ID, SHAPE, SPACING_MM, drawn_scan, write_course
 from ClearConeLib.panel.panel import REVIEW_PAGE, SYNTHESIS_PAGE, Panel
 from ClearConeLib.scene.grid import SWAP_LPS_RAS, Grid
-from ClearConeLib.scene.layouts import layouts
+from ClearConeLib.scene.layout_keeper import layout_keeper
 from ClearConeLib.scene.parameters import (
     CHOICES_PARAMETER,
     Role,
@@ -121,7 +121,7 @@ class SelfTest:
                 set_chosen(role, one)
             self._logic.update()
             self._ui.pages.currentIndex = page
-            layouts().give_back()
+            layout_keeper().give_back()
             for one in set(slicer.util.getNodesByClass("vtkMRMLTransformableNode")) - others:
                 if (one.GetName() or "").startswith("Self-test"):
                     slicer.mrmlScene.RemoveNode(one)

@@ -14,7 +14,8 @@ from ClearConeLib.panel.layers import Layer
 from ClearConeLib.panel.shared_window import SharedWindow
 from ClearConeLib.panel.slice_view import claim_view, set_layers
 from ClearConeLib.scene.grid import SWAP_LPS_RAS, transformed
-from ClearConeLib.scene.layouts import LAYOUT_BY_VIEW_COUNT, VIEW_NAMES, current_layout, layouts, slice_logics
+from ClearConeLib.scene.layout_keeper import layout_keeper
+from ClearConeLib.scene.layouts import LAYOUT_BY_VIEW_COUNT, VIEW_NAMES, current_layout, slice_logics
 from ClearConeLib.scene.parameters import choices
 from ClearConeLib.scene.volumes import Node, Scan
 
@@ -59,14 +60,14 @@ class Views:
     def reopen(self, cbct: Scan) -> None:
         """As they were left, if that was on this CBCT."""
         if self._framed is cbct.node:
-            layouts().take(LAYOUT_BY_VIEW_COUNT[self._last_count])
+            layout_keeper().take(LAYOUT_BY_VIEW_COUNT[self._last_count])
         else:
             self.open(cbct)
 
     def show(self, cbct: Scan | None, layers: Sequence[Layer]) -> bool:
         """Says whether it is done. Laying out and zooming are slow, so each gets a turn of its own."""
         if not cbct:
-            layouts().give_back(only=LAYOUT_BY_VIEW_COUNT.values())
+            layout_keeper().give_back(only=LAYOUT_BY_VIEW_COUNT.values())
         if not (cbct and self.are_open):
             self.window.release()
             return True
@@ -107,7 +108,7 @@ class Views:
         crosshair.SetCrosshairMode(slicer.vtkMRMLCrosshairNode.ShowSmallBasic)
 
     def _lay_out(self, count: int) -> None:
-        layouts().take(LAYOUT_BY_VIEW_COUNT[count])
+        layout_keeper().take(LAYOUT_BY_VIEW_COUNT[count])
         self._last_count, self._needs_frame, self._pose = count, True, None
         for view in self.slice_nodes[1:]:
             planes.copy_plane(self.slice_nodes[0], view)

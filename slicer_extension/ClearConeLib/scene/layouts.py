@@ -1,21 +1,18 @@
-"""The module's own layouts, which are up only while it is. Saved scenes hold these numbers and names."""
+"""The module's own layouts and their views. Saved scenes hold these numbers and names."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Container, Iterable
-from functools import cache
+from collections.abc import Iterable
 from typing import Any
 
 import slicer
-import vtk
 
 VIEW_NAMES = ("ClearConeCBCT", "ClearConeResult", "ClearConeReference", "ClearConeMap")
 LAYOUT_BY_VIEW_COUNT = {2: 7452, 3: 7453, 4: 7454}
 REVIEW_LAYOUT = 7455
 REVIEW_VIEWS = {"ClearConeAxial": "Axial", "ClearConeCoronal": "Coronal", "ClearConeSagittal": "Sagittal"}
 DVH_VIEW, TREND_VIEW = "ClearConeDVH", "ClearConeTrend"
-_QUEUED_CALL = 43  # QEvent.MetaCall
 
 
 def _slice_view(name: str, orientation: str = "Axial") -> str:
@@ -47,7 +44,7 @@ def _descriptions() -> dict[int, str]:
     return {**layouts, REVIEW_LAYOUT: _box("vertical", scans, plots, sizes=(630, 370))}
 
 
-_DESCRIPTIONS = _descriptions()
+DESCRIPTIONS = _descriptions()
 _VIEW = re.compile(r'class="(\w+)" singletontag="(\w+)"')
 
 
@@ -72,7 +69,7 @@ def slice_logics(names: Iterable[str]) -> list[Any]:
 
 def prepare_view(layout: int) -> bool:
     """Makes one of the views that a layout still lacks, if any. Making all at once would hold Slicer up."""
-    for kind, name in _VIEW.findall(_DESCRIPTIONS[layout]):
+    for kind, name in _VIEW.findall(DESCRIPTIONS[layout]):
         if not slicer.mrmlScene.GetSingletonNode(name, kind):
             view = slicer.mrmlScene.CreateNodeByClass(kind)
             view.UnRegister(None)
@@ -81,61 +78,3 @@ def prepare_view(layout: int) -> bool:
             slicer.mrmlScene.AddNode(view)
             return True
     return False
-
-
-class Layouts:
-    """Remembers the user's layout, and gives it back. A scene can bring ours even if the module was never opened."""
-
-    def __init__(self) -> None:
-        self._is_module_open = False
-        self._users = slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView
-        self._put_aside: int | None = None
-        if node := layout_node():
-            for layout, description in _DESCRIPTIONS.items():
-                node.AddLayoutDescription(layout, description)
-            node.AddObserver(vtk.vtkCommand.ModifiedEvent, self._note_users)
-            slicer.mrmlScene.AddObserver(slicer.vtkMRMLScene.EndImportEvent, self._after_import)
-            slicer.mrmlScene.AddObserver(slicer.vtkMRMLScene.StartCloseEvent, lambda *_: self.give_back())
-            self._note_users()
-            self.give_back()
-
-    def take(self, layout: int) -> None:
-        if not self._is_module_open:
-            self._put_aside = layout
-        elif node := layout_node():
-            node.RemoveAllMaximizedViewNodes()  # one would hide any layout
-            node.SetViewArrangement(layout)
-            slicer.app.sendPostedEvents(None, _QUEUED_CALL)  # a new view's slider has queued a move to 0
-
-    def give_back(self, only: Container[int | None] = _DESCRIPTIONS) -> None:
-        if self._put_aside in only:
-            self._put_aside = None
-        if current_layout() in only:
-            layout_node().RemoveAllMaximizedViewNodes()
-            layout_node().SetViewArrangement(self._users)
-
-    def enter_module(self) -> None:
-        self._is_module_open = True
-        layout, self._put_aside = self._put_aside, None
-        if layout:
-            self.take(layout)
-
-    def leave_module(self) -> None:
-        layout = current_layout()
-        self.give_back()
-        self._is_module_open, self._put_aside = False, layout if layout in _DESCRIPTIONS else None
-
-    def _after_import(self, *_: object) -> None:
-        if not self._is_module_open and current_layout() in _DESCRIPTIONS:
-            self.leave_module()
-
-    def _note_users(self, *_: object) -> None:
-        kinds = slicer.vtkMRMLLayoutNode
-        passing = (kinds.SlicerLayoutNone, kinds.SlicerLayoutDicomBrowserView)
-        if (layout := current_layout()) not in (None, *passing, *_DESCRIPTIONS):
-            self._users = layout
-
-
-@cache
-def layouts() -> Layouts:
-    return Layouts()
