@@ -15,15 +15,9 @@ from matplotlib.figure import Figure
 from clearcone.quality.commissioning.cases import Case, find_cases
 from clearcone.quality.commissioning.contrast import KINDS, KeptContrast
 from clearcone.quality.commissioning.roles import Role
-from clearcone.quality.commissioning.texture import (
-    Spectrum,
-    ct_spectrum,
-    flat_patches,
-    noise_spectrum,
-    plain_tissue,
-    streaks_hu,
-)
+from clearcone.quality.commissioning.texture import Spectrum, ct_spectrum, flat_patches, noise_spectrum
 from clearcone.quality.evaluation.features import feature_network, frechet_distance
+from clearcone.quality.streaks import plain_tissue, streaks_hu
 from clearcone.records.masks import bounding_box
 from clearcone.records.pictures import SOFT_TISSUE_WINDOW_HU
 from clearcone.settings import DEFAULTS, Settings

@@ -9,7 +9,8 @@ import pytest
 from helpers import image_like, printed_by, voxels
 
 import clearcone
-from clearcone.quality.commissioning.constancy import CatPhan, CleanCT
+from clearcone.quality.commissioning.catphan import CatPhan
+from clearcone.quality.commissioning.clean_ct import CleanCT
 from clearcone.quality.commissioning.contrast import KeptContrast
 from clearcone.settings import Settings
 from clearcone.synthesis.model import load_model

@@ -10,8 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from clearcone.errors import InputError
-from clearcone.formats.search import FoundScan, find_scans
-from clearcone.quality.commissioning.cases import ct_before
+from clearcone.formats.search import FoundScan, ct_before, find_scans
 from clearcone.quality.commissioning.roles import Role, role_of
 from clearcone.records.header import Kind
 from clearcone.training.cache import VALIDATION
@@ -21,7 +20,7 @@ RESULTS_FOLDER = "labels"  # where MONAI Label stores what its clients save
 
 
 @dataclass(frozen=True)
-class Patient:
+class PastPatient:
     cbcts: list[FoundScan]
     cts: list[FoundScan]
 
@@ -39,7 +38,7 @@ def digest_of(scan: FoundScan) -> str:
     return hashlib.sha256(ascii((scan.header.series_uid or str(scan.path), state)).encode()).hexdigest()[:16]
 
 
-def find_patients(archive: Path) -> list[Patient]:
+def find_patients(archive: Path) -> list[PastPatient]:
     """In an order that is arbitrary, and the same in every run."""
     by_patient = defaultdict(list)
     for scan in find_scans(archive):
@@ -55,12 +54,12 @@ def _whose(scan: FoundScan) -> object:
     return (header.patient_id, header.patient_id_issuer) if header.patient_id else scan.path.parent
 
 
-def _patient(scans: list[FoundScan]) -> Patient:
+def _patient(scans: list[FoundScan]) -> PastPatient:
     kinds = [(scan, _kind(scan)) for scan in scans]
     cbcts, cts = ([scan for scan, kind in kinds if kind is wanted] for wanted in (Kind.CBCT, Kind.CT))
     cbcts.sort(key=lambda scan: scan.header.acquired or datetime.min)
     spread = np.linspace(0, len(cbcts) - 1, min(len(cbcts), MOST_CBCTS_OF_A_PATIENT)).round()
-    return Patient([cbcts[int(place)] for place in spread], cts)
+    return PastPatient([cbcts[int(place)] for place in spread], cts)
 
 
 def _kind(scan: FoundScan) -> Kind | None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from clearcone.adaptation.archive import Patient, digest_of
+from clearcone.adaptation.archive import PastPatient, digest_of
 from clearcone.adaptation.patient_slices import LeftOut, PatientSlicer
 from clearcone.compute.process_group import ProcessGroup
 from clearcone.config import read_json, write_json
@@ -22,7 +22,7 @@ _HELD_OUT_SHARE, _MOST_HELD_OUT = 0.2, 6
 class Gathered:
     """`held_out` are CBCTs, one of each such patient, with their patients."""
 
-    held_out: list[tuple[FoundScan, Patient]]
+    held_out: list[tuple[FoundScan, PastPatient]]
     training_patients: int
     training_slices: int  # of CBCT
     scans_left_out: int
@@ -30,7 +30,7 @@ class Gathered:
 
 
 def gather(
-    patients: Sequence[Patient],
+    patients: Sequence[PastPatient],
     cache: Path,
     model: Model,
     processes: ProcessGroup,
@@ -74,8 +74,8 @@ def gather(
     )
 
 
-def _held_out(patients: Sequence[Patient], usable: Sequence[Sequence[FoundScan]]) -> list[int]:
-    """Those under a folder named `validation`, or else a fifth. Who has a CT comes first, as that gives an error."""
+def _held_out(patients: Sequence[PastPatient], usable: Sequence[Sequence[FoundScan]]) -> list[int]:
+    """The patients under a folder named `validation`, or else a fifth, by preference those who have a CT."""
     candidates = sorted((at for at, cbcts in enumerate(usable) if cbcts), key=lambda at: not patients[at].cts)
     count = min(max(1, round(_HELD_OUT_SHARE * len(candidates))), _MOST_HELD_OUT)
     return [at for at in candidates if patients[at].is_set_aside] or candidates[:count]

@@ -1,12 +1,16 @@
 """A CBCT with its registered planning CT, and the voxels in which the two show the same."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Self
 
 import numpy as np
 
+from clearcone.adaptation.archive import digest_of
 from clearcone.errors import InputError
+from clearcone.files import atomic
 from clearcone.formats.search import FoundScan
+from clearcone.formats.transforms import read_registration, write_registration
 from clearcone.progress import silent
 from clearcone.records.masks import Mask
 from clearcone.records.pairing import check_pair
@@ -29,22 +33,28 @@ _LEAST_TRUSTED_SHARE = 0.2  # of the body that both scans reach
 
 
 @dataclass(frozen=True)
-class Match:
+class RegisteredPair:
     ct: RegisteredCt
     trusted: Mask
 
     @classmethod
-    def of(cls, cbct: TranslatedCbct, planning_ct: FoundScan) -> Self:
+    def of(cls, cbct: TranslatedCbct, planning_ct: FoundScan, transform: Path) -> Self:
+        """The registration is kept in the file `transform`, as a patient who is held out needs it again."""
         check_pair(cbct.source.header, planning_ct.header)
-        ct = cbct.registered(in_hu(planning_ct.read()), Method.DEFORMABLE, silent)
+        how = read_registration(transform) if transform.exists() else Method.DEFORMABLE
+        ct = cbct.registered(in_hu(planning_ct.read()), how, silent)
+        if how is Method.DEFORMABLE:
+            with atomic(transform) as draft:
+                write_registration(ct.registration, draft)
         corrected = cbct.result(DEFAULTS, silent, Output.CORRECTED)
-        trusted, shared = (
-            same_in_both(corrected, ct.stack, ct.known & cbct.coverage.well_seen),
-            ct.compared_region(corrected),
-        )
-        if trusted[shared].mean() < _LEAST_TRUSTED_SHARE:
+        trusted = same_in_both(corrected, ct.stack, ct.known & cbct.coverage.well_seen)
+        if trusted[ct.compared_region(corrected)].mean() < _LEAST_TRUSTED_SHARE:
             raise InputError("Too little of it agrees with its planning CT, even once they are registered.")
         return cls(ct, trusted)
+
+
+def transform_file(cache: Path, cbct: FoundScan) -> Path:
+    return cache / f"{digest_of(cbct)}.h5"
 
 
 def same_in_both(cbct: Stack, ct: Stack, seen: Mask) -> Mask:

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from clearcone.adaptation.archive import Patient, digest_of
-from clearcone.adaptation.matching import Match
+from clearcone.adaptation.archive import PastPatient, digest_of
+from clearcone.adaptation.matching import RegisteredPair, transform_file
 from clearcone.errors import InputError
 from clearcone.formats.search import FoundScan
 from clearcone.synthesis.calibration import normalising_gain
@@ -30,44 +30,50 @@ def lone_parts(cbct: TranslatedCbct) -> tuple[list[int], list[int]]:
     """Where an archive has one patient: the lower slices to learn from and, after a gap, the upper ones to check on."""
     sound = np.flatnonzero(cbct.coverage.sound_slices).tolist()
     end = round(_LONE_TRAINING_SHARE * len(sound))
-    return sound[:end], sound[end + round(_LONE_GAP_MM / cbct.view.slice_mm) :]
+    lower, upper = sound[:end], sound[end + round(_LONE_GAP_MM / cbct.view.slice_mm) :]
+    if not (lower and upper):
+        raise InputError("It is the archive's only CBCT, and too short both to learn from and to check on.")
+    return lower, upper
 
 
 class PatientSlicer:
-    def __init__(self, patient: Patient, model: Model, paired: bool, is_lone: bool) -> None:
+    def __init__(self, patient: PastPatient, model: Model, paired: bool, is_lone: bool) -> None:
         self._patient, self._model, self._paired, self._is_lone = patient, model, paired, is_lone
         self._highest_ct_mm = np.inf  # above it lies what a lone patient is checked on
 
     def store(self, cache: Path, left_out: LeftOut) -> dict[str, dict[str, Any] | None]:
         """What the index says of each scan, by its digest. It is None for a scan that cannot be used."""
         cbcts = self._patient.cbcts[: 1 if self._is_lone else None]
-        cts = {digest_of(ct): ct for ct in (map(self._patient.ct_of, cbcts) if cbcts else self._patient.cts[:1]) if ct}
+        planned = map(self._patient.ct_of, cbcts) if cbcts else self._patient.cts[:1]
+        cts = {digest_of(ct): ct for ct in planned if ct}
         entries: dict[str, dict[str, Any] | None] = {}
         for scan in (*cbcts, *cts.values()):
             name, is_cbct = digest_of(scan), scan in cbcts
             try:
-                slices = self._of_cbct(scan) if is_cbct else self._of_ct(scan)
+                slices = self._of_cbct(scan, cache) if is_cbct else self._of_ct(scan)
                 entries[name] = slices.store(cache, name) | {"is_cbct": is_cbct}
             except InputError as error:
                 entries[name] = None
                 left_out(scan, error.cause)
         return entries
 
-    def _of_cbct(self, found: FoundScan) -> CentredSlices:
+    def _of_cbct(self, found: FoundScan, cache: Path) -> CentredSlices:
         model, ct = self._model, self._patient.ct_of(found)
         if self._paired and not ct:
             raise InputError("Its patient has no planning CT here.")
         cbct = TranslatedCbct(Translation(found.read(), model))
         if is_catphan(cbct.measured):
             raise InputError("It shows a phantom.")
-        match = Match.of(cbct, ct) if ct and (self._paired or self._is_lone) else None
         numbers = lone_parts(cbct)[0] if self._is_lone else np.flatnonzero(cbct.coverage.sound_slices).tolist()
-        if match and self._is_lone:
-            last_mm = cbct.view.position_mm([numbers[-1], *np.divide(match.trusted.shape[1:], 2)])
-            self._highest_ct_mm = match.ct.registration.transform.TransformPoint(last_mm)[2]
-        scan, pair = cbct.translation.scan, (match.ct.stack.hu, match.trusted) if match and self._paired else None
-        useful = [number for number in numbers if number in scan.rank_of and (not pair or pair[1][number].any())]
-        slices = centred_slices(scan, scan.grid(), useful, pair, is_cbct=True)
+        is_registered = self._paired or self._is_lone
+        pair = RegisteredPair.of(cbct, ct, transform_file(cache, found)) if ct and is_registered else None
+        if pair and self._is_lone:
+            last_mm = cbct.view.position_mm([numbers[-1], *np.divide(pair.trusted.shape[1:], 2)])
+            self._highest_ct_mm = pair.ct.registration.transform.TransformPoint(last_mm)[2]
+        scan = cbct.translation.scan
+        target = (pair.ct.stack.hu, pair.trusted) if pair and self._paired else None
+        useful = [number for number in numbers if number in scan.rank_of and (not target or target[1][number].any())]
+        slices = centred_slices(scan, scan.grid(), useful, target, is_cbct=True)
         with torch.inference_mode():  # the network is to learn the scan as it will be shown it
             gain = normalising_gain(scan, scan.grid(), model.run_shading, model.runtime)
         return replace(slices, slices=gain * slices.slices)

@@ -1,5 +1,6 @@
 """Whether a model's synthetic CT gives the right dose. It is not anchored, and the deformed CT is its reference."""
 
+from collections.abc import Callable
 from functools import cached_property, lru_cache
 from pathlib import Path
 
@@ -19,7 +20,6 @@ from clearcone.registration.resampling import in_hu
 from clearcone.settings import Settings
 from clearcone.synthesis.model import Model
 from clearcone.synthesis.translated_cbct import TranslatedCbct
-from clearcone.synthesis.translation import Translation
 
 _MOST_ERROR_PERCENT, _LEAST_PASSING_PERCENT = 2.0, 95.0
 
@@ -31,15 +31,13 @@ class PlannedDoses:
         self._folder, self._site, self._model, self._settings = folder, site, model, settings
         self._baseline_of = lru_cache(1)(self._baseline)
 
-    def errors_for(self, cbct: Header) -> list[Measure]:
-        if not (cbct.patient_id and (baseline := self._baseline_of(cbct.patient_id))):
-            return []
-        if not (
-            own := next((one for one in baseline.course.fractions if one.header.series_uid == cbct.series_uid), None)
-        ):
-            return []
-        translation = Translation(own.read(), self._model, shading=self._settings.shading)
-        return _dose_errors(baseline, own, TranslatedCbct(translation), self._settings)
+    def errors_for(self, cbct: Header, translate: Callable[[], TranslatedCbct]) -> list[Measure]:
+        """Nothing, unless the CBCT is a fraction of such a plan. Only then is it translated."""
+        if baseline := self._baseline_of(cbct.patient_id) if cbct.patient_id else None:
+            for fraction in baseline.course.fractions:
+                if fraction.header.series_uid == cbct.series_uid:
+                    return _dose_errors(baseline, fraction, translate(), self._settings)
+        return []
 
     @cached_property
     def _planned_patients(self) -> set[str]:

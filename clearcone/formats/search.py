@@ -1,6 +1,8 @@
 """Finds every scan under a folder, without reading its voxels."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from pathlib import Path
 
 from clearcone.errors import InputError
@@ -49,3 +51,13 @@ def find_scans(root: Path) -> list[FoundScan]:
     found = [FoundScan(root, path.relative_to(root)) for path in files]
     found += [FoundScan(root, series.folder.relative_to(root), series) for series in find_series(root)]
     return [scan for scan in found if not any(part.startswith(".") for part in scan.path.parts)]
+
+
+def ct_before(cbct: FoundScan, own: Sequence[FoundScan]) -> FoundScan | None:
+    """Of the patient's own CTs, the last one before the CBCT, or else the first after it."""
+
+    def remoteness(ct: FoundScan) -> tuple[bool, timedelta]:
+        age = (cbct.header.acquired or datetime.max) - (ct.header.acquired or datetime.min)
+        return age < timedelta(), abs(age)
+
+    return min(own, key=remoteness, default=None)

@@ -7,11 +7,12 @@ from pathlib import Path
 
 import torch
 
-from clearcone.adaptation.archive import Patient, digest_of, find_patients
+from clearcone.adaptation.archive import PastPatient, digest_of, find_patients
 from clearcone.adaptation.gathering import Gathered, gather
 from clearcone.adaptation.patient_slices import LeftOut
 from clearcone.adaptation.runs import SHADING_SHARE, Runs
-from clearcone.adaptation.trial import HeldOut, verdict
+from clearcone.adaptation.trial import HeldOut
+from clearcone.adaptation.verdict import verdict
 from clearcone.compute.process_group import join_process_group
 from clearcone.config import read_json, write_json
 from clearcone.errors import InputError
@@ -40,7 +41,7 @@ class Adaptation(Result):
     start: str
     name: str
     paired: bool
-    steps: tuple[int, int]
+    steps: tuple[int, int]  # of the shading, and of the translator
     gathered: Gathered
     held_out: list[HeldOut]
 
@@ -60,7 +61,7 @@ class Adaptation(Result):
             f"{self.start} learnt from {gathered.training_slices} CBCT slices of {gathered.training_patients} of the "
             f"archive's patients, {how}, in {self.steps[0]} steps for shading and {self.steps[1]} for the translator."
         )
-        if self.gathered.is_lone:
+        if gathered.is_lone:
             return (
                 f"{learnt} It was checked only on other slices of the same scan, which says little of other patients."
             )
@@ -97,6 +98,12 @@ def report_folder_of(output: Path) -> Path:
     return output.with_name(f"{output.name}.report")
 
 
+def check_outputs_are_new(output: Path) -> None:
+    """A model that was not written leaves its report, which is not to be overwritten either."""
+    check_is_new(output)
+    check_is_new(report_folder_of(output))
+
+
 def adapt(
     archive: Path | str,
     output: Path | str,
@@ -115,9 +122,7 @@ def adapt(
     The report goes to `OUTPUT.report`, and the new model to `output` if it `passed`. `left_out` is told of each scan
     that cannot be used, and `announce` of each stage. Under torchrun, only the first process returns the result.
     """
-    output = Path(output).resolve()
-    check_is_new(output)
-    check_is_new(report_folder_of(output))
+    check_outputs_are_new(output := Path(output).resolve())
     work = checkpoint_of(output).parent
     cache, shading, candidate = work / "slices", work / "shading", work / "model" / output.name
     with join_process_group(device) as processes:
@@ -169,7 +174,7 @@ def adapt(
     return result
 
 
-def _begin_or_resume(work: Path, start: Model, patients: Sequence[Patient]) -> None:
+def _begin_or_resume(work: Path, start: Model, patients: Sequence[PastPatient]) -> None:
     """The folder holds patients' slices until the run ends, so only this user can open it."""
     scans = [digest_of(scan) for patient in patients for scan in (*patient.cbcts, *patient.cts)]
     plan, path = {"format": FORMAT_VERSION, "weights": start.weights_hash, "scans": scans}, work / _PLAN
@@ -184,12 +189,11 @@ def _begin_or_resume(work: Path, start: Model, patients: Sequence[Patient]) -> N
 
 def _commission(gathered: Gathered, models: tuple[Model, Model], cache: Path, progress: Progress) -> list[HeldOut]:
     torch.manual_seed(0)
-    ct = SliceCache.open(cache).train.draw(_SAMPLED_CT_SLICES, torch.device("cpu"))
+    attenuation = SliceCache.open(cache).train.draw(_SAMPLED_CT_SLICES, torch.device("cpu"))
+    ct_hu = attenuation.numpy() * HU_PER_ATTENUATION + AIR_HU
     held_out = []
     for cbct, patient in gathered.held_out:
-        held_out.append(
-            HeldOut.of(cbct, patient, models, ct.numpy() * HU_PER_ATTENUATION + AIR_HU, is_lone=gathered.is_lone)
-        )
+        held_out.append(HeldOut.of(cbct, patient, models, cache, ct_hu, is_lone=gathered.is_lone))
         progress(len(held_out) / len(gathered.held_out))
     return held_out
 

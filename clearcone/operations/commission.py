@@ -11,16 +11,16 @@ from clearcone.files import atomic
 from clearcone.formats.site import Site
 from clearcone.operations.options import TranslationOptions, model_and_settings
 from clearcone.operations.result import Figures
-from clearcone.progress import Progress, part_of, silent
+from clearcone.progress import Progress, silent
 from clearcone.quality.commissioning.cases import find_cases
 from clearcone.quality.commissioning.phantom_qa import CATPHAN_MODELS, PhantomQa
+from clearcone.quality.commissioning.results import CheckedScans, ScanResult
 from clearcone.quality.commissioning.roles import Role
-from clearcone.quality.commissioning.run import CheckedScans, ScanResult, check_scans
+from clearcone.quality.commissioning.run import Translate, check_scans
 from clearcone.records.scan import Scan
 from clearcone.reports.pages import render
 from clearcone.settings import Settings
 from clearcone.synthesis.translated_cbct import TranslatedCbct
-from clearcone.synthesis.translation import Translation
 
 PAGE, FIGURES_NAME, FORMAT_VERSION = "report.html", "commission.json", 1
 _MOST_IN_HEAD = 3
@@ -96,33 +96,24 @@ def commission(
     """
     if catphan not in (None, *CATPHAN_MODELS):
         raise InputError(f"catphan must be one of {', '.join(CATPHAN_MODELS)}, not {catphan!r}.", Code.BAD_SETTING)
-    earlier_scans, site = _phantom_scans_in(Path(earlier)) if earlier else None, Site.of(site)
+    earlier_scans = _phantom_scans_in(Path(earlier)) if earlier else []
+    site = Site.of(site)
     cases, (model, settings) = find_cases(Path(folder)), model_and_settings(options)
-    checked = check_scans(cases, model, settings, sweep=sweep, progress=part_of(progress, 0, 0.9))
-    by_name = {(case.scan.name, case.scan.header.series_uid): case for case in cases}
     plans = PlannedDoses(Path(folder), site, model, settings)
-    for scan in checked.scans:
-        try:
-            if scan.role is Role.PHANTOM:
-                cbct = TranslatedCbct(
-                    Translation(by_name[scan.name, scan.header.series_uid].scan.read(), model, shading=settings.shading)
-                )
-                _add_phantom_qa(scan, cbct, settings, catphan, earlier_scans)
-            elif scan.role is Role.CBCT:
-                scan.measures[settings] += plans.errors_for(scan.header)
-        except InputError as error:
-            scan.notes.append(error.cause)
-    return Commissioning(checked)
+
+    def check_phantom_or_dose(scan: ScanResult, translate: Translate) -> None:
+        if scan.role is Role.PHANTOM:
+            _add_phantom_qa(scan, translate(), settings, catphan, earlier_scans)
+        elif scan.role is Role.CBCT:
+            scan.measures[settings] += plans.errors_for(scan.header, translate)
+
+    return Commissioning(check_scans(cases, model, settings, check_phantom_or_dose, sweep=sweep, progress=progress))
 
 
 def _phantom_scans_in(path: Path) -> list[dict[str, Any]]:
     stored = read_json(path / FIGURES_NAME if path.is_dir() else path)
-    scans = (
-        [scan for scan in stored.get("scans", []) if scan.get("phantom")]
-        if stored.get("format") == FORMAT_VERSION
-        else []
-    )
-    if not scans:
+    is_readable = stored.get("format") == FORMAT_VERSION
+    if not (is_readable and (scans := [scan for scan in stored.get("scans", []) if scan.get("phantom")])):
         raise InputError(f"{path} holds no analysis of a CatPhan that this release can read.", Code.BAD_SETTING)
     return scans
 
@@ -132,13 +123,13 @@ def _add_phantom_qa(
     cbct: TranslatedCbct,
     settings: Settings,
     catphan: str | None,
-    earlier: list[dict[str, Any]] | None,
+    earlier: list[dict[str, Any]],
 ) -> None:
     before, after = (Scan(cbct.image(stack.hu), scan.header) for stack in (cbct.measured, cbct.sct(settings, silent)))
     scan.phantom = PhantomQa.of(before, after, catphan)
     alike = [
         one
-        for one in earlier or []
+        for one in earlier
         if (one["machine"], one["protocol"], one["phantom"]["catphan"])
         == (scan.header.machine, scan.header.protocol, scan.phantom.catphan)
     ]

@@ -12,8 +12,8 @@ from clearcone.errors import InputError
 from clearcone.progress import Progress, part_of
 from clearcone.quality.commissioning.bolus import Bolus
 from clearcone.quality.commissioning.contrast import KINDS, KeptContrast
-from clearcone.quality.commissioning.texture import plain_tissue, streaks_hu
 from clearcone.quality.measure import Measure
+from clearcone.quality.streaks import plain_tissue, streaks_hu
 from clearcone.records.masks import Mask
 from clearcone.settings import Settings
 from clearcone.synthesis.registered_ct import RegisteredCt

@@ -15,7 +15,7 @@ from clearcone.adaptation.archive import RESULTS_FOLDER
 from clearcone.adaptation.runs import Runs
 from clearcone.config import Checked, updated
 from clearcone.errors import InputError
-from clearcone.operations.adapt import DEFAULT_MINUTES, adapt, report_folder_of
+from clearcone.operations.adapt import DEFAULT_MINUTES, adapt, check_outputs_are_new, report_folder_of
 from clearcone.operations.options import DEFAULT_MODEL
 from clearcone.server.service import Service
 from clearcone.server.tasks import TASKS
@@ -133,6 +133,7 @@ class AdaptationTask(TrainingTask[_Request]):
 
     def check(self, given: Mapping[str, Any]) -> _Request:
         request = super().check(given)
+        check_outputs_are_new(self._service.own_models / request.name)
         Runs.of(load_model(self._service.bundle(request.init).folder, "cpu"), request.minutes, request.steps)
         return request
 

@@ -2,7 +2,8 @@
 
 import pytest
 
-from clearcone.adaptation.trial import HISTOGRAM_DISTANCE, HeldOut, verdict
+from clearcone.adaptation.trial import HISTOGRAM_DISTANCE, HeldOut
+from clearcone.adaptation.verdict import verdict
 from clearcone.quality.commissioning.bolus import BOLUS_ERROR
 from clearcone.quality.commissioning.contrast import HIGHEST_KIND, WORST_KIND
 from clearcone.quality.commissioning.whole_scan import DENSE_BONE, ERROR, LOST_TISSUE, SUMMED_BONE

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -11,7 +12,9 @@ from patients import RADIUS_MM, stand_in, torso
 import clearcone
 from clearcone import InputError
 from clearcone.adaptation import runs, trial
+from clearcone.quality.commissioning.contrast import WORST_KIND
 from clearcone.quality.commissioning.whole_scan import WholeScan
+from clearcone.synthesis import registered_ct
 from clearcone.training.cache import SliceCache
 
 pytestmark = pytest.mark.usefixtures("remembered_registrations")
@@ -49,7 +52,7 @@ def names_nobody(*folders):
     return files and not any(NAME in str(path) or NAME.encode() in path.read_bytes() for path in files)
 
 
-def test_a_killed_run_goes_on_to_a_better_model_and_names_nobody(archive, tmp_path, briefly):
+def test_a_killed_run_goes_on_to_a_better_model_and_names_nobody(archive, tmp_path, briefly, monkeypatch):
     output, work, causes = tmp_path / "ours", tmp_path / "ours.checkpoint", []
 
     def killed(row):
@@ -64,7 +67,10 @@ def test_a_killed_run_goes_on_to_a_better_model_and_names_nobody(archive, tmp_pa
     with pytest.raises(InputError, match="from another model"):
         clearcone.adapt(archive, output, model="stylenet")
 
+    monkeypatch.setattr(registered_ct, "register", register := Mock(wraps=registered_ct.register))
     result = clearcone.adapt(archive, output, steps=12, left_out=lambda scan, cause: causes.append(cause))
+    [checked] = register.call_args_list
+    assert isinstance(checked.args[3], clearcone.Registration), "the held-out patient was registered again"
     assert len(causes) == 1, "the patients were prepared again"
     assert result.passed and not work.exists() and names_nobody(output, tmp_path / "ours.report")
     error = result.verdict[0]
@@ -106,6 +112,14 @@ def test_a_lone_patient_is_checked_on_slices_that_were_not_learnt_from(tmp_path,
     assert "only on other slices of the same scan" in result.summary
 
 
+def test_a_lone_cbct_with_no_slices_to_spare_is_refused_before_training(tmp_path, briefly):
+    add_patient(tmp_path / "archive", 0, slices=2)
+    causes = []
+    with pytest.raises(InputError, match="no usable CBCT"):
+        clearcone.adapt(tmp_path / "archive", tmp_path / "ours", steps=1, left_out=lambda _, why: causes.append(why))
+    assert "too short" in causes[0]
+
+
 def test_two_processes_share_the_work_and_write_one_whole_commissioning(tmp_path):
     for number in range(2):
         add_patient(tmp_path / "archive", number, slices=2)
@@ -113,7 +127,7 @@ def test_two_processes_share_the_work_and_write_one_whole_commissioning(tmp_path
     (tmp_path / "run.py").write_text(f"import clearcone\nprint('leads' * bool({call}))")
     assert torchrun(tmp_path / "run.py").count("leads") == 1
     [patient] = json.loads((tmp_path / "ours.report" / "adaptation.json").read_text())["held_out"]
-    assert any(trial.WORST_KIND in measure["name"] for measure in patient["after"])
+    assert any(WORST_KIND in measure["name"] for measure in patient["after"])
 
 
 def test_what_cannot_be_adapted_is_refused_before_any_work(archive, tmp_path):

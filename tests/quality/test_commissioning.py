@@ -10,8 +10,9 @@ from scipy import ndimage
 
 import clearcone
 from clearcone.quality.commissioning.bolus import Bolus
+from clearcone.quality.commissioning.catphan import CatPhan
 from clearcone.quality.commissioning.check import ModelRun
-from clearcone.quality.commissioning.constancy import CatPhan, CleanCT
+from clearcone.quality.commissioning.clean_ct import CleanCT
 from clearcone.quality.commissioning.contrast import KeptContrast
 from clearcone.quality.commissioning.texture import Texture, ct_spectrum
 from clearcone.quality.commissioning.whole_scan import Reference, WholeScan

@@ -2,6 +2,7 @@ import shutil
 import sys
 import tarfile
 from dataclasses import asdict, replace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ from clearcone.quality.commissioning import run
 from clearcone.quality.commissioning.phantom_qa import PhantomQa, QaFigure
 from clearcone.quality.commissioning.whole_scan import WholeScan
 from clearcone.records.scan import Scan
+from clearcone.synthesis import registered_ct
 
 
 def missed(qa):
@@ -68,14 +70,15 @@ def test_a_stretched_and_cupped_result_is_missed(scans):
 
 def test_without_pylinac_the_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "pylinac", None)
-    with pytest.raises(clearcone.InputError, match=r"\[phantom\]"):
+    with pytest.raises(clearcone.InputError, match='"phantom" extra'):
         PhantomQa.of(Scan(cbct()), Scan(cbct()))
 
 
-def test_an_export_gets_its_planning_ct_registered_and_its_dose_checked(
+def test_an_export_gets_its_planning_ct_registered_once_and_its_dose_checked(
     tmp_path, monkeypatch, remembered_registrations
 ):
     monkeypatch.setattr(run, "cbct_checks", lambda cbct, reference, model, _: [WholeScan(cbct, reference, model)])
+    monkeypatch.setattr(registered_ct, "register", register := Mock(wraps=registered_ct.register))
     export = planned(tmp_path / "export")
     export.add_fraction(cbct(origin_shift_mm=(10, 0, 8))[:, :, 5:19], shift(-10, 0, -8))
 
@@ -83,6 +86,8 @@ def test_an_export_gets_its_planning_ct_registered_and_its_dose_checked(
         checked = clearcone.commission(export.folder, sweep=False, model="shading", **options).checked
         return {measure.name: measure for _, measure in checked.judged()}
 
-    good, uncorrected = figures(), figures(shading=False)
+    good = figures()
+    assert register.call_count == 1
+    uncorrected = figures(shading=False)
     assert good["Error against the CT"].value < 30 < uncorrected["Error against the CT"].value
     assert good["Error of the plan's high dose"].passed and not uncorrected["Error of the plan's high dose"].passed

@@ -164,11 +164,15 @@ def test_a_model_trained_on_the_studies_serves_without_a_restart(client, url, sc
     assert 0 < np.abs(result - voxels(sct)).mean() < 5
 
 
-def test_adapting_is_a_training_task_that_refuses_a_bad_request_at_once(client, url):
+def test_adapting_is_a_training_task_that_refuses_a_bad_request_at_once(client, url, server):
     config = client.info()["trainers"]["adapt"]["config"]
     assert config == {"name": "adapted-1", "init": "fgdm", "minutes": 20, "steps": 0}
     refusal = requests.post(f"{url}/train/adapt", json=config | {"init": "fgdm-paper"})
     assert refusal.status_code == 400 and "cannot be adapted" in refusal.text
+    (report := server.home / "app" / "model" / "tried.report").mkdir(parents=True)
+    (report / "report.html").touch()
+    refusal = requests.post(f"{url}/train/adapt", json={"name": "tried"})
+    assert refusal.status_code == 400 and "exists already" in refusal.text
 
 
 def test_stylenet_lists_its_styles_and_takes_one_by_name_or_from_a_ct(client, upload, cbct, ct):

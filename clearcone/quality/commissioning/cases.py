@@ -1,27 +1,19 @@
 """Finds the scans in a physicist's folder, and for a CBCT the registered CT and mask beside it."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime, timedelta
 from functools import cached_property
 from pathlib import Path
 
 from clearcone.errors import InputError
-from clearcone.formats.search import FoundScan, find_scans
-from clearcone.progress import silent
+from clearcone.formats.search import FoundScan, ct_before, find_scans
 from clearcone.quality.commissioning.roles import Role, role_of
 from clearcone.quality.commissioning.whole_scan import Reference
 from clearcone.records.geometry import AxialView, has_same_grid
 from clearcone.records.header import Kind
 from clearcone.records.pairing import check_pair
-from clearcone.records.registration import Method
 from clearcone.records.scan import Scan
-from clearcone.registration.resampling import in_hu
-from clearcone.synthesis.model import Model
 from clearcone.synthesis.stack import Stack
-from clearcone.synthesis.translated_cbct import TranslatedCbct
-from clearcone.synthesis.translation import Translation
 
 _REFERENCE_NAMES = ("registered_ct", "ct")
 _PASSED_OVER_FOLDERS = {"train", "mr"}
@@ -40,15 +32,10 @@ class Case:
             return Role.CBCT if self.reference else role_of(self.scan)
         return Role.CBCT
 
-    def read(self, model: Model | None = None) -> tuple[Stack, Reference | None]:
-        """`model` is needed only to register a planning CT."""
+    def read(self) -> tuple[Stack, Reference | None]:
+        """The scan, and the reference that lies beside it."""
         scan = self.scan.read()
         stack = Stack.of(scan)
-        if self.planning_ct and model and self.role is Role.CBCT:
-            check_pair(scan.header, self.planning_ct.header)
-            cbct = TranslatedCbct(Translation(scan, model))
-            ct = cbct.registered(in_hu(self.planning_ct.read()), Method.DEFORMABLE, silent)
-            return stack, Reference(ct.stack.hu, ct.compared_region(ct.stack))
         if not self.reference:
             return stack, None
         check_pair(self.scan.header, self.reference.header)
@@ -79,19 +66,8 @@ def find_cases(folder: Path) -> list[Case]:
 def _planning_ct_of(cbct: FoundScan, scans: list[FoundScan]) -> FoundScan | None:
     if cbct.kind is Kind.CT or not cbct.header.patient_id:
         return None
-    return ct_before(
-        cbct, [one for one in scans if one.kind is Kind.CT and one.header.patient_id == cbct.header.patient_id]
-    )
-
-
-def ct_before(cbct: FoundScan, own: Sequence[FoundScan]) -> FoundScan | None:
-    """Of the patient's own CTs, the last one before the CBCT, or else the first after it."""
-
-    def remoteness(ct: FoundScan) -> tuple[bool, timedelta]:
-        age = (cbct.header.acquired or datetime.max) - (ct.header.acquired or datetime.min)
-        return age < timedelta(), abs(age)
-
-    return min(own, key=remoteness, default=None)
+    own = [one for one in scans if one.kind is Kind.CT and one.header.patient_id == cbct.header.patient_id]
+    return ct_before(cbct, own)
 
 
 def _on_grid_of(scan: Scan, other: FoundScan) -> Scan:

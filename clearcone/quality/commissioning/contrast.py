@@ -22,14 +22,14 @@ SLABS = 6
 _CLEARANCE_MM = 30.0
 _CORE_SHARE = 0.7  # of the diameter: the rim is partial volume
 _TISSUE_HU = {"soft": (-170, 200), "lung": (AIR_HU, -550)}
-LEAST_KEPT_PERCENT, _MOST_KEPT_PERCENT = 75.0, 115.0
+_LEAST_KEPT_PERCENT, _MOST_KEPT_PERCENT = 75.0, 115.0
 _GAIN_REACH_MM = 20.0
 _GAS_HU = -900
 _SATURATED_HU = 900  # in soft tissue, only the edge of a cut field is so bright, and nothing shows there
 
 
 @dataclass(frozen=True)
-class Kind:
+class InsertKind:
     family: str
     tissue: str
     diameter_mm: float
@@ -40,10 +40,10 @@ class Kind:
 
 
 KINDS = [
-    *(Kind("Lesions", "soft", size, contrast) for size in (40, 20, 10) for contrast in (-100, -50, 50, 100)),
-    *(Kind("Lung nodules", "lung", size, contrast) for size in (20, 10, 5) for contrast in (300, 800)),
-    *(Kind("Gas pockets", "soft", size, _GAS_HU) for size in (20, 10, 5)),
-    Kind("Markers", "soft", 2, 2000),
+    *(InsertKind("Lesions", "soft", size, contrast) for size in (40, 20, 10) for contrast in (-100, -50, 50, 100)),
+    *(InsertKind("Lung nodules", "lung", size, contrast) for size in (20, 10, 5) for contrast in (300, 800)),
+    *(InsertKind("Gas pockets", "soft", size, _GAS_HU) for size in (20, 10, 5)),
+    InsertKind("Markers", "soft", 2, 2000),
 ]
 
 
@@ -51,23 +51,23 @@ KINDS = [
 class _Scene(Scene):
     """Inserts run through the slab, so no slice can help another."""
 
-    cores: dict[Kind, Mask]
+    cores: dict[InsertKind, Mask]
     gain: Hu  # by which this scanner's contrast is too low at each pixel, as far as the tissue's level tells
 
-    def kept_percent(self, difference: Hu) -> dict[Kind, float]:
+    def kept_percent(self, difference: Hu) -> dict[InsertKind, float]:
         put_in = self.painted.stack.hu[self.middle] - self.plain.stack.hu[self.middle]
         return {kind: 100 * mean(difference[core]) / mean(put_in[core]) for kind, core in self.cores.items()}
 
 
 class KeptContrast(Check):
-    def __init__(self, cbct: Stack, model: Model, kinds: Sequence[Kind] = KINDS, slabs: int = SLABS) -> None:
+    def __init__(self, cbct: Stack, model: Model, kinds: Sequence[InsertKind] = KINDS, slabs: int = SLABS) -> None:
         random = np.random.default_rng(0)
         sites = in_lanes(lambda slab: _Site(*slab, model), cbct.slabs(slabs), model.runtime.device)
         self._scenes = [scene for site in sites for scene in _scenes(site, model, kinds, random)]
 
     def measure(self, settings: Settings) -> list[Measure]:
-        kept: dict[Kind, list[float]] = defaultdict(list)
-        beyond_gain: dict[Kind, list[float]] = defaultdict(list)
+        kept: dict[InsertKind, list[float]] = defaultdict(list)
+        beyond_gain: dict[InsertKind, list[float]] = defaultdict(list)
         for scene, difference in came_through(self._scenes, settings):
             for kind, percent in scene.kept_percent(difference).items():
                 kept[kind].append(percent)
@@ -78,7 +78,7 @@ class KeptContrast(Check):
         for family in dict.fromkeys(kind.family for kind in KINDS if kind in kept):
             percent, kind_name = min(_means(kept, family))
             name = f"{family}: {WORST_KIND}"
-            measures.append(Measure(name, percent, "%", at_least=LEAST_KEPT_PERCENT, worst_case=kind_name))
+            measures.append(Measure(name, percent, "%", at_least=_LEAST_KEPT_PERCENT, worst_case=kind_name))
             percent, kind_name = max(_means(beyond_gain, family))
             name = f"{family}: {HIGHEST_KIND}"
             about = f"{kind_name}, divided by the gain that its tissue needed"
@@ -101,7 +101,7 @@ class KeptContrast(Check):
         return [SliceRow("The slice with the worst kept insert", slices, changes)]
 
 
-def _means(percents: dict[Kind, list[float]], family: str) -> list[tuple[float, str]]:
+def _means(percents: dict[InsertKind, list[float]], family: str) -> list[tuple[float, str]]:
     return [(float(np.mean(values)), str(kind)) for kind, values in percents.items() if kind.family == family]
 
 
@@ -115,7 +115,7 @@ class _Site:
         self.gain = _gain(slab, slab.hu[middle], corrected, self.room_mm["soft"] > 0)
 
 
-def _scenes(site: _Site, model: Model, kinds: Sequence[Kind], random: np.random.Generator) -> Iterator[_Scene]:
+def _scenes(site: _Site, model: Model, kinds: Sequence[InsertKind], random: np.random.Generator) -> Iterator[_Scene]:
     """Every kind that fits in this slab once, as many to a scene as keep clear of each other."""
     slab, middle, room_mm = site.plain.stack, site.middle, site.room_mm
     waiting = [kind for kind in kinds if room_mm[kind.tissue].max() > kind.diameter_mm / 2 + 1]

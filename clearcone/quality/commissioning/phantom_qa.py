@@ -118,15 +118,13 @@ def _misfit_hu(result: Any) -> float:
 
 
 def _figures(result: Any) -> list[QaFigure]:
-    """Each has this scan's value as both of its own."""
+    """One scan's figures. Each holds its value as both `cbct` and `sct`, until the two scans' are joined."""
     regions = result.ctp486.rois
     unevenness_hu = max((one.value - regions["Center"].value for one in regions.values()), key=abs)
     node_mm = max(result.ctp404.line_distances_mm, key=lambda mm: abs(mm - _NODE_DISTANCE_MM))
+    inserts = result.ctp404.hu_rois.items()
     rows = [
-        *(
-            (name, "HU", one.value, one.nominal_value, _MOST_INSERT_ERROR_HU)
-            for name, one in result.ctp404.hu_rois.items()
-        ),
+        *((name, "HU", one.value, one.nominal_value, _MOST_INSERT_ERROR_HU) for name, one in inserts),
         ("Uniformity, rim less centre", "HU", unevenness_hu, 0.0, _MOST_UNEVENNESS_HU),
         ("Noise", "HU", np.mean([one.stdev for one in regions.values()]), None, None),
         ("Resolution, 50% MTF", "lp/mm", result.ctp528.mtf_lp_mm[50] or 0, None, None),

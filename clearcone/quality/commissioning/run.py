@@ -1,27 +1,31 @@
 """Runs every check that the scans allow, over the sliders' range."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
 from typing import Any
 
 from clearcone.config import updated
 from clearcone.errors import InputError
+from clearcone.formats.search import FoundScan
 from clearcone.progress import Progress, silent
 from clearcone.quality.commissioning.bolus import Bolus
 from clearcone.quality.commissioning.cases import Case
+from clearcone.quality.commissioning.catphan import CatPhan
 from clearcone.quality.commissioning.check import Check
-from clearcone.quality.commissioning.constancy import CatPhan, CleanCT
+from clearcone.quality.commissioning.clean_ct import CleanCT
 from clearcone.quality.commissioning.contrast import SLABS, KeptContrast
-from clearcone.quality.commissioning.phantom_qa import PhantomQa
+from clearcone.quality.commissioning.results import CheckedScans, ScanResult
 from clearcone.quality.commissioning.roles import Role
 from clearcone.quality.commissioning.texture import Spectrum, Texture, ct_spectrum
 from clearcone.quality.commissioning.whole_scan import Reference, WholeScan
-from clearcone.quality.measure import Measure
-from clearcone.records.header import Header
-from clearcone.records.pictures import Picture
+from clearcone.records.pairing import check_pair
+from clearcone.records.registration import Method
+from clearcone.registration.resampling import in_hu
 from clearcone.settings import Settings
 from clearcone.synthesis.model import Model
 from clearcone.synthesis.stack import Stack
+from clearcone.synthesis.translated_cbct import TranslatedCbct
+from clearcone.synthesis.translation import Translation
 
 _SLIDER_RANGE: list[dict[str, Any]] = [
     *({"eta": eta} for eta in (1, 25, 100)),
@@ -31,59 +35,23 @@ _SLIDER_RANGE: list[dict[str, Any]] = [
 ]
 
 
-@dataclass
-class ScanResult:
-    name: str
-    role: Role
-    measures: dict[Settings, list[Measure]]
-    header: Header
-    pictures: list[Picture] = field(default_factory=list)
-    phantom: PhantomQa | None = None
-    notes: list[str] = field(default_factory=list)
-
-    @property
-    def about(self) -> dict[str, str]:
-        when = self.header.acquired
-        return {
-            "machine": self.header.machine,
-            "protocol": self.header.protocol,
-            "date": f"{when:%Y-%m-%d}" if when else "",
-        }
-
-
-@dataclass
-class CheckedScans:
-    model: str
-    settings: list[Settings]  # the first is the one that is judged
-    scans: list[ScanResult] = field(default_factory=list)
-    left_out: list[str] = field(default_factory=list)
-
-    def judged(self) -> list[tuple[ScanResult, Measure]]:
-        return [(scan, measure) for scan in self.scans for measure in scan.measures[self.settings[0]]]
-
-    def missing(self) -> list[str]:
-        """What the folder lacked for a full commissioning."""
-        names = " ".join(measure.name for _, measure in self.judged())
-        needs = {
-            "Lesions": "a patient's CBCT",
-            "Error against the CT": "a CBCT with a registered CT",
-            "Lung nodules": "a thorax CBCT",
-            "clean CT": "a clean CT",
-            "rods": "a CatPhan scan",
-            "plan's high dose": "a CBCT with its plan",
-        }
-        return [need for name, need in needs.items() if name not in names]
+Translate = Callable[[], TranslatedCbct]
+"""Translates a scan when it is first called, and gives the same translation after that."""
 
 
 def check_scans(
     cases: Sequence[Case],
     model: Model,
     judged: Settings,
+    check_further: Callable[[ScanResult, Translate], None],
     *,
-    sweep: bool = True,
-    progress: Progress = silent,
+    sweep: bool,
+    progress: Progress,
 ) -> CheckedScans:
-    """A scan that cannot be used is listed, and does not stop the rest."""
+    """A scan that cannot be used is listed, and does not stop the rest.
+
+    `check_further` adds the caller's own checks to each scan. They share its translation, and so its registration.
+    """
     if model.stages.modality != "ct":
         raise InputError(f"The checks are for CT models, and {model.name} is not one.")
     model.check(judged)
@@ -93,30 +61,36 @@ def check_scans(
     for done, case in enumerate(sorted(cases, key=lambda case: case.role is not Role.CT)):  # CT gives the spectra
         progress(done / len(cases))
         scan = ScanResult(case.scan.name, case.role, {settings: [] for settings in result.settings}, case.scan.header)
+        translate = cache(partial(_translated, case.scan, model))
+        by_default, as_judged = (partial(translate, model.corrects_shading(one)) for one in (None, judged.shading))
         try:
-            for check in _checks(case, model, ct_spectra, scan.notes):
-                for settings in reversed(result.settings):
+            for check in _checks(case, model, by_default, ct_spectra, scan.notes):
+                for settings in reversed(result.settings):  # the judged ones last, as the pictures use their result
                     measures = check.measure(settings)
                     scan.measures[settings] += measures
                 scan.pictures += check.pictures(judged) if measures else []
         except InputError as error:
             result.left_out.append(f"{scan.name}: {error}")
-        else:
-            result.scans.append(scan)
+            continue
+        result.scans.append(scan)
+        try:
+            check_further(scan, as_judged)
+        except InputError as error:
+            scan.notes.append(error.cause)
     if not result.scans:
         raise InputError(f"No scan could be checked. {result.left_out[0]}")
     result.scans.sort(key=lambda scan: list(Role).index(scan.role))
     return result
 
 
-def _checks(case: Case, model: Model, ct_spectra: list[Spectrum], notes: list[str]) -> Iterator[Check]:
-    try:
-        stack, reference = case.read(model)
-    except InputError as error:
-        if not case.planning_ct:
-            raise
-        stack, reference = case.read()
-        notes.append(f"Its planning CT is not used. {error.cause}")
+def _translated(scan: FoundScan, model: Model, shading: bool) -> TranslatedCbct:
+    return TranslatedCbct(Translation(scan.read(), model, shading=shading))
+
+
+def _checks(
+    case: Case, model: Model, translate: Translate, ct_spectra: list[Spectrum], notes: list[str]
+) -> Iterator[Check]:
+    stack, reference = case.read()
     if not stack.body.any():
         raise InputError("It shows no body.")
     if case.role is Role.CT:
@@ -126,7 +100,18 @@ def _checks(case: Case, model: Model, ct_spectra: list[Spectrum], notes: list[st
     elif case.role is Role.PHANTOM:
         yield CatPhan(stack, model)
     else:
+        if case.planning_ct:
+            try:
+                check_pair(case.scan.header, case.planning_ct.header)
+                reference = _registered(case.planning_ct, translate())
+            except InputError as error:
+                notes.append(f"Its planning CT is not used. {error.cause}")
         yield from cbct_checks(stack, reference, model, ct_spectra)
+
+
+def _registered(planning_ct: FoundScan, cbct: TranslatedCbct) -> Reference:
+    ct = cbct.registered(in_hu(planning_ct.read()), Method.DEFORMABLE, silent)
+    return Reference(ct.stack.hu, ct.compared_region(ct.stack))
 
 
 def cbct_checks(

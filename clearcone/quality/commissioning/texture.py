@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from clearcone.quality.commissioning.check import Check, ModelRun
 from clearcone.quality.commissioning.whole_scan import is_soft
 from clearcone.quality.measure import Measure
-from clearcone.records.masks import Mask
 from clearcone.records.pictures import NoiseSpectra, Picture
 from clearcone.settings import Settings
 from clearcone.synthesis.model import Model
@@ -21,7 +20,6 @@ BAND_EDGES_PER_MM = np.linspace(0.06, 0.36, 6)
 _PATCH_MM = 25.0
 _FLATTEST_SHARE = 0.2
 _SLICES = 12
-_STREAK_MM, _CLEAR_OF_EDGES_MM, _PLAIN_TISSUE_HU = 4.0, 6.0, 150
 
 
 def flat_patches(stack: Stack, hu: Hu) -> NDArray[np.intp]:
@@ -47,16 +45,6 @@ def ct_spectrum(ct: Stack) -> Spectrum | None:
     hu = ct.hu[_some_slices(ct)]
     chosen = flat_patches(ct, hu) if _resolves_bands(ct) and len(hu) else ()
     return noise_spectrum(ct, hu, np.asarray(chosen)) if len(chosen) else None
-
-
-def plain_tissue(stack: Stack, hu: Hu) -> Mask:
-    """Soft tissue that lies clear of bone, gas and skin."""
-    return stack.eroded(np.abs(stack.smoothed(hu, 3.0)) < _PLAIN_TISSUE_HU, _CLEAR_OF_EDGES_MM)
-
-
-def streaks_hu(stack: Stack, hu: Hu, tissue: Mask) -> float:
-    """The deviation from a blurred copy: streaks and noise, but also the finest anatomy."""
-    return mean(np.square(hu - stack.smoothed(hu, _STREAK_MM))[tissue]) ** 0.5
 
 
 def _resolves_bands(stack: Stack) -> bool:

@@ -70,7 +70,7 @@ def score_dataset(
             except InputError as error:
                 failed[str(case.scan.path)] = str(error)
         write_json(failures, failed)
-        processes.agree(0)  # waits for the others
+        processes.wait_for_all()
     if not processes.is_leader:
         return None
     failed = {

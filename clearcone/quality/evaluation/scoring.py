@@ -17,7 +17,7 @@ from clearcone.synthesis.model import Model
 from clearcone.synthesis.stack import Hu
 from clearcone.units import AIR_HU
 
-SWEEPS = {"eta": (5, 10, 15, 20, 25), "steps": (1, 2, 3, 4, 5)}
+_SWEEP = [*(("eta", eta) for eta in (5, 10, 15, 20, 25)), *(("steps", steps) for steps in (1, 2, 3, 4, 5))]
 _SWEEP_SLICES, _FEATURE_SLICES = 8, 32
 
 
@@ -32,9 +32,8 @@ def score(
     run = ModelRun(cbct, model) if model else None
     hu = run.slices(settings) if run else cbct.hu
     numbers = np.flatnonzero(mask.any((1, 2)))
-    record: dict[str, Any] = _fidelity(hu, cbct.hu, ct, mask, cbct.pixel_mm) | {
-        "ms_ssim": metrics.ms_ssim(hu, ct, mask)
-    }
+    record = _fidelity(hu, cbct.hu, ct, mask, cbct.pixel_mm)
+    record["ms_ssim"] = metrics.ms_ssim(hu, ct, mask)
     images = {"result": hu, "ct": ct}
     record["histograms"] = {
         name: np.histogram(image[mask].clip(-1000, 1000), HISTOGRAM_EDGES_HU)[0].tolist()
@@ -51,14 +50,11 @@ def score(
     record["sweeps"] = {}
     slab = numbers[max(0, (len(numbers) - _SWEEP_SLICES) // 2) :][:_SWEEP_SLICES].tolist()
     record["features"]["slab_ct"] = features(ct[slab], mask[slab])
-    for name, values in SWEEPS.items():
-        if run and model and name in model.setting_names:
-            for value in values:
-                swept = run.slices(updated(settings, {name: value}), slab)
-                record["sweeps"][f"{name} {value}"] = _fidelity(
-                    swept, cbct.hu[slab], ct[slab], mask[slab], cbct.pixel_mm
-                )
-                record["features"][f"{name} {value}"] = features(swept, mask[slab])
+    if run and model:
+        for name, value in (change for change in _SWEEP if change[0] in model.setting_names):
+            swept, title = run.slices(updated(settings, {name: value}), slab), f"{name} {value}"
+            record["sweeps"][title] = _fidelity(swept, cbct.hu[slab], ct[slab], mask[slab], cbct.pixel_mm)
+            record["features"][title] = features(swept, mask[slab])
     return record
 
 
