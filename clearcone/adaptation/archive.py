@@ -1,6 +1,5 @@
 """The patients of an archive, each with a few CBCTs and the planning CTs. Their names never leave this file."""
 
-import hashlib
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from clearcone.digests import digest
 from clearcone.errors import InputError
 from clearcone.formats.search import FoundScan, ct_before, find_scans
 from clearcone.quality.commissioning.roles import Role, role_of
@@ -35,7 +35,7 @@ class PastPatient:
 def digest_of(scan: FoundScan) -> str:
     """Stands for a scan in the files that a run keeps."""
     state = len(scan.series.files) if scan.series else (scan.root / scan.path).stat().st_size
-    return hashlib.sha256(ascii((scan.header.series_uid or str(scan.path), state)).encode()).hexdigest()[:16]
+    return digest(ascii((scan.header.series_uid or str(scan.path), state)))
 
 
 def find_patients(archive: Path) -> list[PastPatient]:

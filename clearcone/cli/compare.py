@@ -6,18 +6,9 @@ import typer
 
 import clearcone
 from clearcone.cli.display import progress_bar, write_and_list
-from clearcone.cli.options import (
-    MISSED_TOLERANCE_STATUS,
-    CheckOption,
-    CtArgument,
-    LabelsOption,
-    OutOption,
-    PlanningOptions,
-    ScanOptions,
-    SettingOptions,
-    SiteOption,
-    read_labels,
-)
+from clearcone.cli.inputs import read_labels
+from clearcone.cli.option_groups import PlanningCtOptions, ScanOptions, SettingOptions
+from clearcone.cli.options import MISSED_TOLERANCE_STATUS, CheckOption, CtArgument, LabelsOption, OutOption, SiteOption
 from clearcone.config import changes_in
 from clearcone.files import check_is_new
 
@@ -25,7 +16,7 @@ from clearcone.files import check_is_new
 def compare(
     scan: ScanOptions,
     ct: CtArgument,
-    planning: PlanningOptions,
+    planning: PlanningCtOptions,
     chosen: SettingOptions,
     out: OutOption = Path("comparison"),
     labels: LabelsOption = None,

@@ -5,7 +5,8 @@ import typer
 
 import clearcone
 from clearcone.cli.display import progress_bar
-from clearcone.cli.options import DeviceOption, SiteOption, check_is_no_input, read
+from clearcone.cli.inputs import check_is_no_input, read
+from clearcone.cli.options import DeviceOption, SiteOption
 
 
 def dose(

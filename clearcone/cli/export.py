@@ -5,22 +5,15 @@ import typer
 
 import clearcone
 from clearcone.cli.display import progress_bar, write_and_list
-from clearcone.cli.options import (
-    AnchorOption,
-    OutOption,
-    PlanningOptions,
-    ScanOptions,
-    SettingOptions,
-    SiteOption,
-    TagsOption,
-    attributes_in,
-)
+from clearcone.cli.inputs import attributes_in
+from clearcone.cli.option_groups import PlanningCtOptions, ScanOptions, SettingOptions
+from clearcone.cli.options import AnchorOption, OutOption, SiteOption, TagsOption
 from clearcone.files import check_is_new
 
 
 def export(
     scan: ScanOptions,
-    planning: PlanningOptions,
+    planning: PlanningCtOptions,
     chosen: SettingOptions,
     out: OutOption = Path("export"),
     fill_from: Annotated[Path | None, typer.Option(help="The planning CT, for what the CBCT did not see.")] = None,

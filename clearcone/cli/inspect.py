@@ -4,11 +4,8 @@ import typer
 
 import clearcone
 from clearcone.cli.display import progress_bar, write_and_list
-from clearcone.cli.options import (
-    OutOption,
-    ScanOptions,
-    SettingOptions,
-)
+from clearcone.cli.option_groups import ScanOptions, SettingOptions
+from clearcone.cli.options import OutOption
 from clearcone.files import check_is_new
 
 

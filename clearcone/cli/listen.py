@@ -4,11 +4,8 @@ from typing import Annotated
 import typer
 
 import clearcone
-from clearcone.cli.options import (
-    CourseOptions,
-    SettingOptions,
-    SiteOption,
-)
+from clearcone.cli.option_groups import CourseOptions, SettingOptions
+from clearcone.cli.options import SiteOption
 
 
 def listen(

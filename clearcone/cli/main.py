@@ -29,7 +29,7 @@ from clearcone.cli import (
     translate,
     tune,
 )
-from clearcone.cli.groups import ungrouped
+from clearcone.cli.ungrouping import ungrouped
 from clearcone.errors import InputError, explained
 
 app = typer.Typer(

@@ -4,21 +4,16 @@ import typer
 
 import clearcone
 from clearcone.cli.display import progress_bar, write_and_list
-from clearcone.cli.options import (
-    CtArgument,
-    LabelsOption,
-    OutOption,
-    PlanningOptions,
-    ScanOptions,
-    read_labels,
-)
+from clearcone.cli.inputs import read_labels
+from clearcone.cli.option_groups import PlanningCtOptions, ScanOptions
+from clearcone.cli.options import CtArgument, LabelsOption, OutOption
 from clearcone.files import check_is_new
 
 
 def register(
     scan: ScanOptions,
     ct: CtArgument,
-    planning: PlanningOptions,
+    planning: PlanningCtOptions,
     out: OutOption = Path("registration"),
     labels: LabelsOption = None,
 ) -> None:

@@ -5,24 +5,18 @@ import typer
 
 import clearcone
 from clearcone.cli.display import list_left_out, progress_bar
-from clearcone.cli.options import (
-    MISSED_TOLERANCE_STATUS,
-    CourseOptions,
-    CtSeriesOption,
-    SamePatientOption,
-    SettingOptions,
-    SiteOption,
-)
+from clearcone.cli.option_groups import CourseOptions, SettingOptions
+from clearcone.cli.options import MISSED_TOLERANCE_STATUS, CtSeriesOption, SamePatientOption, SiteOption
 from clearcone.operations.warm_up import expect_registration
+
+_ReviewFolderOption = Annotated[Path, typer.Option(help="A new folder, or an earlier review's to add fractions to.")]
 
 
 def review(
     folder: Annotated[Path, typer.Argument(help="A planning system's DICOM export, with the CBCTs.")],
     scans: CourseOptions,
     chosen: SettingOptions,
-    out: Annotated[Path, typer.Option(help="A new folder, or an earlier review's to add fractions to.")] = Path(
-        "review"
-    ),
+    out: _ReviewFolderOption = Path("review"),
     plan: Annotated[str | None, typer.Option(help="One of several plans, by label or UID.")] = None,
     patient: Annotated[str | None, typer.Option(help="One of several patients, by ID.")] = None,
     site: SiteOption = None,

@@ -5,23 +5,16 @@ import typer
 
 import clearcone
 from clearcone.cli.display import progress_bar
-from clearcone.cli.options import (
-    AnchorOption,
-    PlanningOptions,
-    ScanOptions,
-    SettingOptions,
-    SiteOption,
-    TagsOption,
-    attributes_in,
-    check_is_no_input,
-)
+from clearcone.cli.inputs import attributes_in, check_is_no_input
+from clearcone.cli.option_groups import PlanningCtOptions, ScanOptions, SettingOptions
+from clearcone.cli.options import AnchorOption, SiteOption, TagsOption
 
 
 def translate(
     scan: ScanOptions,
     output: Annotated[Path, typer.Argument(help="A .nii.gz, .nii, .nrrd or .mha file, or a new folder for DICOM.")],
     chosen: SettingOptions,
-    planning: PlanningOptions,
+    planning: PlanningCtOptions,
     anchor: AnchorOption = None,
     tags: TagsOption = None,
     site: SiteOption = None,
@@ -31,7 +24,7 @@ def translate(
 
     check_is_no_input(output, scan.cbct, chosen.style_from, anchor)
     check_output(output)
-    # Only then is torch loaded, which a bad file need not wait for.
+    # The files are read before torch is loaded, so that a bad one is refused at once.
     cbct, options, clinic = scan.read(), scan.keywords(chosen), clearcone.Site.of(site)
     if anchor:
         options |= planning.keywords() | {"anchor": planning.read(anchor)}

@@ -5,13 +5,14 @@ import typer
 
 import clearcone
 from clearcone.cli.display import progress_bar, write_and_list
-from clearcone.cli.options import OutOption, PlanningOptions, ScanOptions
+from clearcone.cli.option_groups import PlanningCtOptions, ScanOptions
+from clearcone.cli.options import OutOption
 from clearcone.files import check_is_new
 
 
 def tune(
     scan: ScanOptions,
-    planning: PlanningOptions,
+    planning: PlanningCtOptions,
     ct: Annotated[Path | None, typer.Argument(help="The planning CT. Without it, the strongest cleaning wins.")] = None,
     out: OutOption = Path("tuning"),
 ) -> None:

@@ -49,7 +49,7 @@ class Room:
         self.planned = self._anatomy(hu, self._planned_body, shapes)
 
     def holding(self, sct: sitk.Image, deformed_ct: sitk.Image, shapes: Shapes) -> tuple[Anatomy, Anatomy]:
-        """With each scan's patient. Both get the sCT's skin, which a deformation follows only in part."""
+        """The room with each scan's patient in it. Both get the sCT's skin, as a deformation follows that in part."""
         own_hu, other_hu = (self.sampled(scan, AIR_HU) for scan in (sct, deformed_ct))
         with ThreadPoolExecutor() as pool:
             body, other_body = pool.map(_body, (own_hu, other_hu))
@@ -75,7 +75,7 @@ class Room:
         return Anatomy(self._image(body), self._image(density), boluses)
 
     def external_of(self, anatomy: Anatomy) -> sitk.Image:
-        """Its skin, with what the planner added to the external contour or cut from it."""
+        """The anatomy's skin, with what the planner added to the external contour or cut from it."""
         body = sitk.GetArrayFromImage(anatomy.body)
         if self._external is not None:
             added, cut = (
@@ -101,7 +101,7 @@ class Room:
 
 
 def _body(hu: Voxels) -> Voxels:
-    """Its share of each voxel, which places the skin finer than the grid."""
+    """The body's share of each voxel, which places the skin finer than the grid."""
     mask = body_mask(hu, (VOXEL_MM, VOXEL_MM))
     inner, near = (extreme(mask, 3, axes=(1, 2)) for extreme in (ndimage.minimum_filter, ndimage.maximum_filter))
     return np.maximum(inner, near * ((hu - AIR_HU) / (_SKIN_HU - AIR_HU)).clip(0, 1))

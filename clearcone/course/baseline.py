@@ -111,7 +111,7 @@ class Baseline:
         return [f"{text}: {', '.join(names)}." for text, names in lists.items() if names]
 
     def _targets(self) -> list[Roi]:
-        """Without those of another plan or a later phase, which get little of this dose."""
+        """The target structures, but for those of another plan or a later phase, which get little of this dose."""
         targets = [one for one in self.structure_doses.values() if one.roi.is_target]
         least_gy = float(sitk.GetArrayViewFromImage(self.dose.planned).max()) / 2 if self.dose else 0
         return [one.roi for one in targets if not one.dvh or one.dvh.mean_gy > least_gy]

@@ -20,7 +20,7 @@ _DISTAL_PERCENTILE = 67
 
 
 @dataclass(frozen=True, eq=False)
-class Rays:
+class SectorRays:
     sector: Sector
     points_mm: Points
 
@@ -28,15 +28,14 @@ class Rays:
         return np.concatenate([path_mm(image, source_mm, self.points_mm) for source_mm in self.sector.sources_mm])
 
 
-def rays_of(plan: Plan, target_mm: Points) -> list[Rays]:
+def rays_of(plan: Plan, target_mm: Points) -> list[SectorRays]:
     """To the part of the target that each field covers, or else to its isocentre."""
-    covered = ((sector, target_mm[sector.covers(target_mm)]) for sector in sectors(plan))
-    return [
-        Rays(
-            sector, points_mm if len(points_mm) >= min(_LEAST_RAYS, len(target_mm)) else sector.beam.isocentre_mm[None]
-        )
-        for sector, points_mm in covered
-    ]
+    rays = []
+    for sector in sectors(plan):
+        covered_mm = target_mm[sector.covers(target_mm)]
+        is_enough = len(covered_mm) >= min(_LEAST_RAYS, len(target_mm))
+        rays.append(SectorRays(sector, covered_mm if is_enough else sector.beam.isocentre_mm[None]))
+    return rays
 
 
 def all_round(centre_mm: Points, patient_position: str) -> Plan:
@@ -54,7 +53,7 @@ def all_round(centre_mm: Points, patient_position: str) -> Plan:
 
 
 def beam_changes(
-    all_rays: list[Rays], planned: Anatomy, today: Anatomy, unseen: sitk.Image, *, is_ion: bool
+    all_rays: list[SectorRays], planned: Anatomy, today: Anatomy, unseen: sitk.Image, *, is_ion: bool
 ) -> list[BeamChange]:
     """`unseen` is the share of each voxel that the CBCT did not show."""
     hidden_body = unseen * today.body
@@ -77,7 +76,7 @@ def beam_changes(
     return changes
 
 
-def _depths_mm(rays: Rays, anatomy: Anatomy) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+def _depths_mm(rays: SectorRays, anatomy: Anatomy) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Water-equivalent, and under the skin or the bolus."""
     boluses = (anatomy.boluses[number] for number in rays.sector.beam.bolus_roi_numbers if number in anatomy.boluses)
     bolus_mm = sum(map(rays.through, boluses))

@@ -8,11 +8,11 @@ import SimpleITK as sitk
 
 from clearcone.course.fraction import FractionReview
 from clearcone.course.summed import SummedDose
-from clearcone.formats.dicom.dose import write_dose
+from clearcone.formats.dicom.dose_writing import write_dose
 from clearcone.formats.dicom.export_folder import REVIEW_MARK
 from clearcone.formats.dicom.identity import restated
 from clearcone.formats.dicom.objects import Images
-from clearcone.formats.dicom.spatial_registration import write_spatial_registration
+from clearcone.formats.dicom.spatial_registration_writing import write_spatial_registration
 from clearcone.formats.dicom.structure_set_writing import write_structure_set
 from clearcone.formats.dicom.writing import write_series
 from clearcone.records.contours import Outline, Roi
@@ -23,6 +23,7 @@ from clearcone.records.pairing import PatientMatch
 from clearcone.records.rasterising import in_slices_of, outlines_of
 from clearcone.records.scan import Derivation, Scan
 from clearcone.registration.resampling import on_square_axial_grid
+from clearcone.synthesis.anchor import NOT_ANCHORED
 
 _SPECK_MM2 = 60.0  # the couch leaves such islands and holes where the patient touches it
 _OF_THE_FRAME = ("FrameOfReferenceUID", "PositionReferenceIndicator", "PatientPosition", "KVP")
@@ -36,14 +37,13 @@ _LABEL_BY_PLACEMENT = {
 def write_dicom(review: FractionReview, fraction: Fraction, folder: Path) -> None:
     today, course, site = review.today, review.baseline.course, review.baseline.site
     header = restated(_in_plan_frame(fraction, course.planning_ct.header), site.equipment.attributes)
-    is_anchored = all(finding.kind != "anchor" for finding in today.findings)
+    is_anchored = NOT_ANCHORED not in today.findings
     steps = "Anchored to the planning CT, filled from it," if is_anchored else "Filled from the planning CT"
     how = f"{today.derivation}. {steps} and placed by {today.placement.by.phrase}."
     image = on_square_axial_grid(today.sct) if site.export.square_grid else today.sct
     series = write_series(Scan(image, header, Derivation(how, is_filled=True)), folder)
-    when = (
-        f"{fraction.header.acquired:%Y-%m-%d %H:%M}" if fraction.header.acquired else f"series {header.series_number}"
-    )
+    acquired = fraction.header.acquired
+    when = f"{acquired:%Y-%m-%d %H:%M}" if acquired else f"series {header.series_number}"
     description = f"{REVIEW_MARK} {when}"
     if review.shapes:
         rois = [_outlined(roi, shares, review, series.grid) for roi, shares in review.shapes.items()]

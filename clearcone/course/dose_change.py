@@ -38,7 +38,7 @@ class DoseChange:
         theirs_gy = _on(self._grid, self.planned)
         high = self._was_body & (theirs_gy > theirs_gy.max() / 2)
         self.scale = float(theirs_gy[high].sum() / max(self._own_gy[high].sum(), 1e-6))
-        # The doses' ratio where they are high, and their one scale where a ratio would be noise.
+        # A change is weighted by the two doses' ratio where they are high, and by `scale` where a ratio would be noise.
         low_gy = _LOW_DOSE_SHARE * self._own_gy.max() + 1e-6
         self._weight = (theirs_gy + low_gy * self.scale) / (self._own_gy + low_gy)
         self._theirs_gy = theirs_gy
@@ -49,7 +49,7 @@ class DoseChange:
         self.high_dose = planned_gy > HIGH_DOSE_SHARE * planned_gy.max()
 
     def on(self, today: Anatomy) -> sitk.Image:
-        """On the grid of `planned`."""
+        """The dose on today's anatomy, on the grid of `planned`."""
         own_gy = sitk.GetArrayFromImage(self._engine(today.density, boluses=today.boluses))
         is_new = (_on(self._grid, today.body) > 0.5) & ~self._was_body  # where the plan may have no dose at all
         change_gy = np.where(is_new, self.scale * own_gy - self._theirs_gy, self._weight * (own_gy - self._own_gy))
@@ -57,7 +57,7 @@ class DoseChange:
         return sitk.Maximum(self.planned + change, 0.0)
 
     def gamma_of(self, dose: sitk.Image, body: sitk.Image) -> tuple[sitk.Image, float | None]:
-        """Against the planned dose, within both skins, and the percentage that passes."""
+        """The gamma index against the planned dose, within both skins, and the percentage that passes."""
         criteria, inside = self._criteria, _on(self.planned, sitk.Minimum(self._planned_body, body)) > 0.5
         index = gamma(
             self.planned,
@@ -70,7 +70,7 @@ class DoseChange:
         return index, pass_percent(index) if np.isfinite(sitk.GetArrayViewFromImage(index)).any() else None
 
     def target_change_percent(self, dose: sitk.Image, body: sitk.Image) -> float:
-        """Without what is now air, or lies in the build-up under a new skin, as that is no longer the target."""
+        """Of the mean high dose. What is now air, or build-up under a new skin, is no longer target and is left out."""
         depth_px = window_px(_BUILD_UP_MM, body.GetSpacing()[1::-1])
         deep = on_grid_of(body, ndimage.minimum_filter(sitk.GetArrayViewFromImage(body), depth_px, axes=(1, 2)))
         inner = self.high_dose & (_on(self.planned, deep) > 0.5)

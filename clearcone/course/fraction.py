@@ -10,13 +10,7 @@ from clearcone.course.anatomy import Anatomy
 from clearcone.course.baseline import Baseline
 from clearcone.course.beams import Points, all_round, beam_changes, rays_of
 from clearcone.course.results import FractionResult, Opinion, SetUp
-from clearcone.course.structure_doses import (
-    StructureDose,
-    doses_in,
-    structure_change,
-    values_in,
-    within_skin,
-)
+from clearcone.course.structure_doses import StructureDose, doses_in, structure_change, values_in, within_skin
 from clearcone.course.today import Today
 from clearcone.course.verdict import judge
 from clearcone.errors import InputError
@@ -52,7 +46,8 @@ class FractionReview:
         self.shapes |= {roi: within_skin(self.shapes[roi], anatomy.body) for roi in baseline.inner_rois}
         self.target_mm = self._seen_centre_mm() if baseline.target_mm is None else baseline.target_mm
         plan = baseline.course.plan
-        self._rays, self._is_ion = rays_of(plan, self.target_mm) if plan else [], bool(plan and plan.is_ion)
+        self._is_ion = bool(plan and plan.is_ion)
+        self._rays = rays_of(plan, self.target_mm) if plan else []
         if not self._rays:
             position = beam_position(baseline.course.planning_ct.header.patient_position)
             self._rays = rays_of(all_round(self.target_mm.mean(0), position), self.target_mm)
@@ -102,7 +97,7 @@ class FractionReview:
         )
 
     def _seen_centre_mm(self) -> Points:
-        """Of the planned body, so that lost weight does not move it."""
+        """The middle of what the CBCT saw of the planned body, which lost weight does not move."""
         weights = sitk.GetArrayFromImage(self.seen * self.baseline.room.planned.body)
         if not weights.any():
             raise InputError("As the export places it, the CBCT misses the patient.", advice="Try --match-bones.")

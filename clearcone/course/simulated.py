@@ -10,10 +10,10 @@ import SimpleITK as sitk
 from pydicom.uid import CTImageStorage, generate_uid
 
 from clearcone.dosimetry.engine import DoseEngine
-from clearcone.formats.dicom.dose import write_dose
+from clearcone.formats.dicom.dose_writing import write_dose
 from clearcone.formats.dicom.objects import dated, series_attributes
 from clearcone.formats.dicom.plan_writing import write_plan
-from clearcone.formats.dicom.spatial_registration import write_spatial_registration
+from clearcone.formats.dicom.spatial_registration_writing import write_spatial_registration
 from clearcone.formats.dicom.structure_set_writing import write_structure_set
 from clearcone.formats.dicom.writing import WrittenSeries, write_slices
 from clearcone.records.body import body_mask

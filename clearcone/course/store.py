@@ -13,6 +13,7 @@ from pydantic import ValidationError
 
 from clearcone.config import read_stored_json, write_json
 from clearcone.course.results import FractionResult
+from clearcone.digests import digest
 from clearcone.errors import Code, InputError
 from clearcone.files import atomic, check_is_new
 from clearcone.formats.reading import read_volume
@@ -41,9 +42,10 @@ class Store:
             raise InputError(cause, Code.OUTPUT_EXISTS)
 
     def name_of(self, fraction: Fraction) -> str:
-        """It stays when an earlier fraction arrives late."""
+        """The name of its folder. It holds no number, so it stays when an earlier fraction arrives late."""
         header = fraction.header
-        return f"{f'{header.acquired:%Y-%m-%d_%H%M}' if header.acquired else 'undated'}_{header.series_digest[:8]}"
+        when = f"{header.acquired:%Y-%m-%d_%H%M}" if header.acquired else "undated"
+        return f"{when}_{header.series_digest[:8]}"
 
     def has(self, fraction: Fraction) -> bool:
         return self._stored(self.folder / self.name_of(fraction), self._inputs(fraction)) is not None
@@ -64,7 +66,7 @@ class Store:
         write_json(draft / FRACTION_NAME, about | {"result": result.figures})
 
     def results(self, course: Course) -> tuple[list[FractionResult], list[str]]:
-        """In order of time, also those whose CBCT has left the export. Beside them, lines on the outdated ones."""
+        """The valid results in order of time, even if their CBCT has left the export, and a line on each other one."""
         inputs = {self.name_of(fraction): self._inputs(fraction) for fraction in course.fractions}
         folders = [path.parent for path in sorted(self.folder.glob(f"[!.]*/{FRACTION_NAME}"))]
         found = {folder.name: self._stored(folder, inputs.get(folder.name)) for folder in folders}
@@ -108,4 +110,4 @@ class Store:
 
 
 def _digest(*parts: object) -> str:
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+    return digest(repr(parts))

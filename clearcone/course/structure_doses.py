@@ -38,7 +38,7 @@ class StructureDose:
 
 
 def shapes_of(structures: StructureSet | None, ct: Scan) -> tuple[Shapes, list[str]]:
-    """And notes on those that are left out. Small structures get finer pixels."""
+    """The structures as voxel shares, and notes on those that are left out. Small ones get finer pixels."""
     shapes, notes = {}, []
     for roi in (roi for roi in (structures.rois if structures else ()) if roi.outlines):
         width_mm = np.ptp(np.concatenate(roi.outlines)[:, :2], axis=0).max()

@@ -7,10 +7,44 @@ from clearcone.records.course import PlacedBy
 from clearcone.records.registration import MOST_UNCERTAINTY_MM
 
 _LEAST_SEEN_PERCENT = 50.0
-_STRADDLING_GAP = 0.5  # like figures on both sides of a limit are no disagreement
+_STRADDLING_GAP = 0.5  # of a limit. Opinions that lie closer do not disagree, even with the limit between them
 
 
-def anatomy_checks(opinion: Opinion, limits: ReviewCriteria) -> list[Measure]:
+def judge(
+    first: Opinion,
+    second: Opinion,
+    set_up: SetUp,
+    doubts: list[str],
+    limits: ReviewCriteria,
+    *,
+    targets: list[str],
+    engine_doubt: str,
+) -> tuple[Verdict, list[str], list[Measure]]:
+    """The verdict, its reasons with the doubts first, and all checks of the first opinion."""
+    bone_check = Measure("Bones from their planned place", set_up.bone_offset_mm, "mm", at_most=limits.bone_offset_mm)
+    bones = [] if set_up.placed_by is PlacedBy.RIGID_MATCH else [bone_check]  # a match cannot check its own work
+    (anatomy, dose), (other_anatomy, other_dose) = (
+        (_anatomy_checks(one, limits), _dose_checks(one, limits, targets)) for one in (first, second)
+    )
+    missed, other_missed = _missed([*bones, *anatomy, *dose]), _missed([*bones, *other_anatomy, *other_dose])
+    doubts = [*doubts, *_alignment_doubts(set_up, limits)]
+    if first.unseen_percent > limits.unseen_percent:
+        doubts.append(f"The CBCT did not see {first.unseen_percent:.0f}% of the beams' way to the target.")
+    if unseen := [name for name in targets if (first.structures[name].seen_percent or 0) < _LEAST_SEEN_PERCENT]:
+        doubts.append(f"The CBCT saw less than half of these targets: {', '.join(unseen)}.")
+    gap = _gap_in_limits(first, second, limits)
+    if bool(missed) != bool(other_missed) and gap > _STRADDLING_GAP:
+        found = f"finds more: {' '.join(other_missed)}" if other_missed else "stays within the limits."
+        doubts.append(f"The second opinion, from the deformed planning CT, {found}")
+    if engine_doubt and missed and not _missed([*bones, *anatomy]):
+        doubts.append(f"Only the dose is beyond its limits. {engine_doubt}")
+    if missed and other_missed and gap > 1:
+        missed.append("The second opinion is beyond too, but by other amounts, so the figures are rough.")
+    verdict = Verdict.UNSURE if doubts else Verdict.BEYOND if missed else Verdict.WITHIN
+    return verdict, [*doubts, *missed] or ["Every figure is within its limit."], [*bones, *anatomy, *dose]
+
+
+def _anatomy_checks(opinion: Opinion, limits: ReviewCriteria) -> list[Measure]:
     def worst(name: str, figure: str, limit_mm: float) -> Measure:
         beam = max(opinion.beams, key=lambda one: abs(getattr(one, figure)))
         return _signed(name, getattr(beam, figure), "mm", limit_mm, f" in {beam.name}")
@@ -25,7 +59,7 @@ def anatomy_checks(opinion: Opinion, limits: ReviewCriteria) -> list[Measure]:
     return checks
 
 
-def dose_checks(opinion: Opinion, limits: ReviewCriteria, targets: list[str]) -> list[Measure]:
+def _dose_checks(opinion: Opinion, limits: ReviewCriteria, targets: list[str]) -> list[Measure]:
     if opinion.target_dose_change_percent is None:
         return []
     checks = [_signed("Change of the high dose", opinion.target_dose_change_percent, "%", limits.target_dose_percent)]
@@ -50,48 +84,12 @@ def dose_checks(opinion: Opinion, limits: ReviewCriteria, targets: list[str]) ->
     return checks
 
 
-def judge(
-    first: Opinion,
-    second: Opinion,
-    set_up: SetUp,
-    doubts: list[str],
-    limits: ReviewCriteria,
-    *,
-    targets: list[str],
-    engine_doubt: str,
-) -> tuple[Verdict, list[str], list[Measure]]:
-    """With its reasons, the doubts first, and all checks of the first opinion."""
-    bones = [Measure("Bones from their planned place", set_up.bone_offset_mm, "mm", at_most=limits.bone_offset_mm)]
-    bones *= set_up.placed_by is not PlacedBy.RIGID_MATCH  # which would check its own work
-    (anatomy, dose), (other_anatomy, other_dose) = (
-        (anatomy_checks(one, limits), dose_checks(one, limits, targets)) for one in (first, second)
-    )
-    missed, other_missed = _missed([*bones, *anatomy, *dose]), _missed([*bones, *other_anatomy, *other_dose])
-    doubts = [*doubts, *_alignment_doubts(set_up, limits)]
-    if first.unseen_percent > limits.unseen_percent:
-        doubts.append(f"The CBCT did not see {first.unseen_percent:.0f}% of the beams' way to the target.")
-    if unseen := [name for name in targets if (first.structures[name].seen_percent or 0) < _LEAST_SEEN_PERCENT]:
-        doubts.append(f"The CBCT saw less than half of these targets: {', '.join(unseen)}.")
-    gap = _gap_in_limits(first, second, limits)
-    if bool(missed) != bool(other_missed) and gap > _STRADDLING_GAP:
-        found = f"finds more: {' '.join(other_missed)}" if other_missed else "stays within the limits."
-        doubts.append(f"The second opinion, from the deformed planning CT, {found}")
-    if engine_doubt and missed and not _missed([*bones, *anatomy]):
-        doubts.append(f"Only the dose is beyond its limits. {engine_doubt}")
-    if missed and other_missed and gap > 1:
-        missed.append("The second opinion is beyond too, but by other amounts, so the figures are rough.")
-    verdict = Verdict.UNSURE if doubts else Verdict.BEYOND if missed else Verdict.WITHIN
-    return verdict, [*doubts, *missed] or ["Every figure is within its limit."], [*bones, *anatomy, *dose]
-
-
 def _gap_in_limits(first: Opinion, second: Opinion, limits: ReviewCriteria) -> float:
     """The largest difference between the opinions, as a multiple of that figure's limit."""
+    dose_gap_percent = (first.target_dose_change_percent or 0) - (second.target_dose_change_percent or 0)
     gaps = [
         (first.depth_change_mm - second.depth_change_mm, limits.depth_change_mm),
-        (
-            (first.target_dose_change_percent or 0) - (second.target_dose_change_percent or 0),
-            limits.target_dose_percent,
-        ),
+        (dose_gap_percent, limits.target_dose_percent),
         ((first.gamma_percent or 0) - (second.gamma_percent or 0), 100 - limits.gamma_pass_percent),
     ]
     for one, other in zip(first.beams, second.beams, strict=True):

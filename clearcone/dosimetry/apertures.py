@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from clearcone.dosimetry.cells import centres, overlaps
 from clearcone.dosimetry.delivery import Moments, at
 from clearcone.records.plan import Bank, Beam, Block, Floats
 
@@ -75,16 +76,6 @@ def _is_inside(corners_mm: Floats, x_mm: Floats, y_mm: Floats) -> np.typing.NDAr
         if (rows := (y0 > y_mm) != (y1 > y_mm)).any():
             inside[rows] ^= x_mm < (x0 + (y_mm[rows] - y0) * (x1 - x0) / (y1 - y0))[:, None]
     return inside
-
-
-def overlaps(new_edges: Tensor, old_edges: Tensor) -> Tensor:
-    """The matrix that averages old cells into new ones. Beyond the old ones lies 0."""
-    low, high = torch.maximum(new_edges[:-1, None], old_edges[:-1]), torch.minimum(new_edges[1:, None], old_edges[1:])
-    return (high - low).clamp_(min=0) / new_edges.diff()[:, None]
-
-
-def centres(edges: Tensor) -> Tensor:
-    return (edges[:-1] + edges[1:]) / 2
 
 
 def reach_mm(beam: Beam) -> float:

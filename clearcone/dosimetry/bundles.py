@@ -25,7 +25,7 @@ def outline_mm(view: View, exposures: Exposures, margin_mm: float) -> Floats:
     return view.isocentre_mm + points_mm[(points_mm @ ways.T).argmax(0)] + ways * margin_mm
 
 
-class Bundle(ABC):
+class RayBundle(ABC):
     def __init__(
         self, view: View, exposures: Exposures, rays: Rays, lattice: Lattice, pitch_mm: float, device: torch.device
     ) -> None:

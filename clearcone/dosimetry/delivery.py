@@ -7,7 +7,7 @@ import numpy as np
 
 from clearcone.records.plan import Beam, Floats
 
-_LEAF_STEP_MM, _MOST_LEAF_STEPS = 5.0, 4
+_LEAF_STEP_MM, _MOST_LEAF_STEPS, _MOST_SWEEP_STEPS = 5.0, 4, 64
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Moments:
         for bank in beam.banks:
             travel_mm = np.maximum(travel_mm, np.abs(np.diff(bank.positions_mm, axis=0)).max((1, 2)))
         # A whole beam can be one interval, as where a jaw sweeps the field.
-        most = max(_MOST_LEAF_STEPS, 64 // len(travel_mm))
+        most = max(_MOST_LEAF_STEPS, _MOST_SWEEP_STEPS // len(travel_mm))
         steps = np.ceil(travel_mm / _LEAF_STEP_MM).clip(1, most).astype(int)
         even = [index + np.arange(count + 1) / count for index, count in enumerate(steps)]
         knots = np.unique(np.concatenate([*even, cuts]).round(9))
@@ -43,13 +43,12 @@ class Moments:
 def at(values: Floats, places: Floats) -> Floats:
     """What is given by control point, at places between them."""
     before = np.minimum(places.astype(int), len(values) - 2)
-    return values[before] + (places - before).reshape(-1, *[1] * (values.ndim - 1)) * (
-        values[before + 1] - values[before]
-    )
+    shares = (places - before).reshape(-1, *[1] * (values.ndim - 1))
+    return values[before] + shares * (values[before + 1] - values[before])
 
 
 def mean_angles_degrees(beam: Beam, moments: Moments) -> Floats:
-    """By meterset, for moments whose angles differ little but for whole turns."""
+    """Weighted by meterset. The moments' angles must lie close together, apart from whole turns."""
     degrees = at(beam.angles_degrees, moments.middles)
     return degrees[0] + np.average((degrees - degrees[0] + 180) % 360 - 180, 0, moments.shares)
 

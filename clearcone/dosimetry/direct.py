@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from clearcone.dosimetry.beam_model import FOCAL_SPOT_MM
-from clearcone.dosimetry.bundles import Bundle, as_weights
+from clearcone.dosimetry.bundles import RayBundle, as_weights
 from clearcone.dosimetry.fluence import Exposure
 from clearcone.dosimetry.spread import SIGMAS_MM, Widths, polynomial
 from clearcone.dosimetry.transport import Depth, Stretch, Surroundings
@@ -19,7 +19,7 @@ _STRETCH_PITCH_MM = 4.5
 _LEAST_STRETCH, _MOST_STRETCH, _TERMS = 0.5, 25.0, 8
 
 
-class DirectBundle(Bundle):
+class DirectBundle(RayBundle):
     def _prepare(self, exposures: list[Exposure], pitch_mm: float) -> None:
         width_mm = self._kernel.primary_width_mm
         self._widths = Widths(width_mm * _LEAST_STRETCH, width_mm * _MOST_STRETCH, _TERMS)

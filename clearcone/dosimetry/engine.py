@@ -10,7 +10,7 @@ from torch import Tensor
 
 from clearcone.compute.device import Runtime
 from clearcone.compute.lanes import lane_count, lanes
-from clearcone.dosimetry.bundles import Bundle, outline_mm
+from clearcone.dosimetry.bundles import RayBundle, outline_mm
 from clearcone.dosimetry.direct import DirectBundle
 from clearcone.dosimetry.lattice import Lattice, voxels_of
 from clearcone.dosimetry.rays import Rays
@@ -21,7 +21,7 @@ from clearcone.formats.beam_data import BeamEntry
 from clearcone.progress import Progress, part_of, silent
 from clearcone.records.plan import Plan
 
-# The rays' distance, by the side of a square as large as all views' fields together.
+# The distance between rays grows with the work: the side of a square as large as all views' fields together.
 _SIDES_MM, _PITCHES_MM = (400, 1000, 1800, 2400), (1.0, 2.5, 2.5, 3.2)
 _SCATTER_MM, _SCATTER_MARGIN_MM = 9.0, 150.0
 _DIRECT_MARGIN_WIDTHS = 10
@@ -38,24 +38,20 @@ class DoseEngine:
         self._device, self._grid = Runtime.choose(str(device)).device, Lattice.of(grid)
         self._fine = Lattice.for_dose_on(grid)
         self._coarse = self._fine.scaled(np.rint(_SCATTER_MM / self._fine.voxel_mm))
-        self._bundles: dict[tuple[frozenset[int], type[Bundle]], list[Bundle]] = {}
+        self._bundles: dict[tuple[frozenset[int], type[RayBundle]], list[RayBundle]] = {}
         views = views_of(plan, beam_data)
         with lanes(1) as pool:  # most of this work holds Python's lock
             for view, bundles in zip(views, pool.map(self._bundles_of, views, repeat(len(views))), strict=True):
                 for bundle in bundles:
                     self._bundles.setdefault((view.bolus_roi_numbers, type(bundle)), []).append(bundle)
 
-    def _bundles_of(self, view: View, view_count: int) -> list[Bundle]:
+    def _bundles_of(self, view: View, view_count: int) -> list[RayBundle]:
         exposures = list(view.exposures())
         near_mm = outline_mm(view, exposures, _DIRECT_MARGIN_WIDTHS * view.model.kernel.primary_width_mm)
         area_mm2 = np.prod(np.ptp(near_mm @ exposures[0][0][:, :2], axis=0))
+        direct_pitch_mm = float(np.interp(np.sqrt(area_mm2 * view_count), _SIDES_MM, _PITCHES_MM))
         kinds = (
-            (
-                DirectBundle,
-                self._fine,
-                near_mm,
-                float(np.interp(np.sqrt(area_mm2 * view_count), _SIDES_MM, _PITCHES_MM)),
-            ),
+            (DirectBundle, self._fine, near_mm, direct_pitch_mm),
             (ScatterBundle, self._coarse, outline_mm(view, exposures, _SCATTER_MARGIN_MM), _SCATTER_MM),
         )
         return [
@@ -91,14 +87,14 @@ class DoseEngine:
         return self._grid.image(self._grid.interpolated(gray, self._fine))
 
     def _deposit(
-        self, bundles: list[Bundle], density: Tensor, anatomy: Lattice, dose: Tensor, progress: Progress
+        self, bundles: list[RayBundle], density: Tensor, anatomy: Lattice, dose: Tensor, progress: Progress
     ) -> None:
         """Each lane has its own sum and its fixed turn, so the result does not depend on which is quicker."""
         sums = dose.new_zeros(min(lane_count(self._device), len(bundles)), *dose.shape)
         with lanes(len(sums)) as pool:
             for first in range(0, len(bundles), len(sums)):
                 progress(first / len(bundles))
-                list(pool.map(Bundle.deposit, bundles[first:], repeat(density), repeat(anatomy), sums.unbind()))
+                list(pool.map(RayBundle.deposit, bundles[first:], repeat(density), repeat(anatomy), sums.unbind()))
         dose += sums.sum(0)
 
     def _on(self, lattice: Lattice, density: sitk.Image) -> Tensor:

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from clearcone.dosimetry.apertures import centres, overlaps, reach_mm, transmitted
+from clearcone.dosimetry.apertures import reach_mm, transmitted
 from clearcone.dosimetry.beam_model import BLOCK_TRANSMISSION, HEAD_SCATTER_PARTS, JAW_TRANSMISSION, BeamModel
+from clearcone.dosimetry.cells import centres, gaussians, overlaps
 from clearcone.dosimetry.delivery import Moments
-from clearcone.dosimetry.spread import gaussians
 from clearcone.records.plan import Beam
 
 _COARSE_MM, _FINE_MM = 5.0, 1.0
@@ -61,9 +61,8 @@ class Exposure:
             torch.arange(float(side_mm[one.min()]), float(side_mm[one.max() + 1]) + _FINE_MM / 2, _FINE_MM)
             for one in (columns, rows)
         )
-        fine = in_gray(through((x_mm, y_mm)), (x_mm, y_mm)) * (
-            overlaps(y_mm, side_mm) @ is_near @ overlaps(x_mm, side_mm).T
-        )
+        near_shares = overlaps(y_mm, side_mm) @ is_near @ overlaps(x_mm, side_mm).T
+        fine = in_gray(through((x_mm, y_mm)), (x_mm, y_mm)) * near_shares
         outside = in_gray(passed, coarse_mm) * (1 - is_near)
         inside = overlaps(side_mm, y_mm) @ fine @ overlaps(side_mm, x_mm).T
         shares, sigmas_mm = torch.tensor(HEAD_SCATTER_PARTS).T

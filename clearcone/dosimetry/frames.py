@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from clearcone.formats.dicom.identity import ORIENTATION_BY_POSITION
+from clearcone.records.header import ORIENTATION_BY_POSITION
 from clearcone.records.plan import Floats
 
 _LPS = {"L": (1, 0, 0), "R": (-1, 0, 0), "P": (0, 1, 0), "A": (0, -1, 0), "S": (0, 0, 1), "I": (0, 0, -1)}

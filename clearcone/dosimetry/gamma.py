@@ -14,7 +14,7 @@ from torch import Tensor
 from clearcone.compute.lanes import lane_count, lanes
 from clearcone.errors import Code, InputError
 
-MOST_GAMMA = 2.0
+_MOST_GAMMA = 2.0
 _POINTS_AT_ONCE = 2**15
 _STEPS = (1.0, 0.7, 0.4)  # ever shorter, as the surface has creases that a whole step would jump to and fro across
 _SETTLED = 0.3  # so far inside the criterion, other starts could gain little
@@ -43,7 +43,7 @@ def gamma(
     result = np.full(planned.shape, np.nan, np.float32)
     with lanes(lane_count(places.device)) as pool:
         squares = list(pool.map(lambda part: _nearest(surface, *part), parts))
-    result[counted] = torch.cat(squares).sqrt().clamp(max=MOST_GAMMA).numpy()
+    result[counted] = torch.cat(squares).sqrt().clamp(max=_MOST_GAMMA).numpy()
     image = sitk.GetImageFromArray(result)
     image.CopyInformation(reference)
     return image
@@ -96,7 +96,7 @@ def _nearest(surface: _Surface, places: Tensor, levels: Tensor) -> Tensor:
     again = (best > _SETTLED**2).nonzero()[:, 0]
     places, levels, found = places[:, again], levels[again], best[again]
     # The nearest point lies closer than the best so far. Look all round at most of that distance, and go on from there.
-    radius = found.sqrt().clamp(max=MOST_GAMMA) * 0.6
+    radius = found.sqrt().clamp(max=_MOST_GAMMA) * 0.6
     start, lowest = places, torch.full_like(found, torch.inf)
     for direction in torch.nn.functional.normalize(_DIRECTIONS):
         trial = surface.inside(places + direction[:, None] * radius)

@@ -28,7 +28,7 @@ _COEFFICIENTS = {
     "b4": (0.6514859, -4.7179961, 13.6742202, -19.7521659, 14.1873606, -4.0478845),
     "b5": (0.4695047, -3.6644336, 10.0039321, -5.1195905, -0.0007387, 0.000236),
 }
-_CM = 10.0
+_MM_PER_CM = 10.0
 _TABLE_ROWS, _ROWS_PER_ROOT_MM = 2**15, 1000.0  # by the square root of the depth, so that it is finest at the skin
 _DEEPEST_FITTED_CM = 35.0  # below it the exponent's square term would make the dose rise again
 _SKIN_SHARE, _SKIN_MM = 0.35, 0.7  # the fit gives 40% at the very surface at 6 MV, where about 15% is usual
@@ -38,8 +38,8 @@ _WIDTH_DEPTH_CM = 10.0  # the electrons' width hardly changes with depth
 class Kernel:
     def __init__(self, tpr_20_10: float) -> None:
         self._of = {name: float(np.polyval(terms[::-1], tpr_20_10)) for name, terms in _COEFFICIENTS.items()}
-        self.primary_width_mm = _CM / (self._of["a2"] + self._of["a1"] * _WIDTH_DEPTH_CM)
-        self.build_up_mm = -_CM / self._of["A2"]
+        self.primary_width_mm = _MM_PER_CM / (self._of["a2"] + self._of["a1"] * _WIDTH_DEPTH_CM)
+        self.build_up_mm = -_MM_PER_CM / self._of["A2"]
         depth_mm = ((torch.arange(_TABLE_ROWS) + 0.5) / _ROWS_PER_ROOT_MM) ** 2
         skin = 1 - (1 - _SKIN_SHARE) * torch.exp(-depth_mm / _SKIN_MM)
         self._primaries = {depth_mm.device: self._curve("A", depth_mm) * skin}
@@ -56,10 +56,10 @@ class Kernel:
         return self._curve("B", depth_mm)
 
     def scatter_width_mm(self, depth_mm: Tensor) -> Tensor:
-        return _CM / self._curve("b", depth_mm.clamp(max=_DEEPEST_FITTED_CM * _CM))
+        return _MM_PER_CM / self._curve("b", depth_mm.clamp(max=_DEEPEST_FITTED_CM * _MM_PER_CM))
 
     def _curve(self, letter: str, depth_mm: Tensor) -> Tensor:
         height, rise, fall, hardening, start = (self._of[f"{letter}{number}"] for number in range(1, 6))
-        depth = depth_mm / _CM
+        depth = depth_mm / _MM_PER_CM
         built_up = (depth * depth).add_(start**2).sqrt_().mul_(rise).exp_().mul_(-height).add_(height)
         return built_up.mul_(torch.exp_(depth.clamp(max=_DEEPEST_FITTED_CM).mul_(hardening).add_(fall).mul_(depth)))

@@ -8,8 +8,7 @@ import SimpleITK as sitk
 import torch
 from torch import Tensor
 
-from clearcone.dosimetry.apertures import overlaps
-from clearcone.dosimetry.spread import tents
+from clearcone.dosimetry.cells import overlaps, tents
 from clearcone.records.geometry import corners_mm
 from clearcone.records.plan import Floats
 

@@ -19,7 +19,7 @@ _SKIN_MM = 4.0  # the body's outline is no more exact than this
 _AIR_DENSITY = 0.06  # noise in air would add up to mm of water on the way to the skin
 _MATTER_DENSITY = 0.15  # as in a planning system, the air around the body is given no dose
 _MASK_PIXEL_MM = 2.0
-_CC = 1000
+_MM3_PER_CC = 1000
 _DRAWN_MATERIALS, _DRAWN_SHARE, _LOWEST_AIR_HU = 8, 0.9, -1100
 
 
@@ -30,7 +30,7 @@ class DoseMedium:
     density: sitk.Image
     body: sitk.Image
     matter: sitk.Image  # 1 where a dose means something: in the body, and in what else was kept
-    couch_cc: float  # of water, as which what was left out would have counted
+    couch_cc: float  # the water that what was left out amounts to
     is_cut: bool  # whether the body meets the edge of what was scanned, at a side
 
     @classmethod
@@ -59,7 +59,7 @@ class DoseMedium:
             section[:] = np.nan_to_num(table(values))
         near, under = in_full(near), in_full(under)
         density[~near & (density < _AIR_DENSITY)] = 0
-        couch_cc = float(density.sum(where=under) * np.prod(hu.GetSpacing()) / _CC)
+        couch_cc = float(density.sum(where=under) * np.prod(hu.GetSpacing()) / _MM3_PER_CC)
         density[under] = 0
         body = in_full(body)
         body_image, matter = (view.to_image(one.view(np.uint8)) for one in (body, body | (density > _MATTER_DENSITY)))

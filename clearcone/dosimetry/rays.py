@@ -40,10 +40,8 @@ class Rays:
             return offsets_mm[:, others] / np.maximum(sign * offsets_mm[:, [axis]], _NEAREST_MM)
 
         corners_mm = np.array(list(product(*((0, side - 1) for side in lattice.size)))) * lattice.voxel_mm
-        wanted, useful = (
-            slopes_to((outline_mm - source_mm) @ lattice.axes),
-            slopes_to(corners_mm - lattice.local_mm(source_mm)),
-        )
+        wanted = slopes_to((outline_mm - source_mm) @ lattice.axes)
+        useful = slopes_to(corners_mm - lattice.local_mm(source_mm))
         low = np.maximum(wanted.min(0), useful.min(0)).clip(-_STEEPEST_SLOPE)
         high = np.minimum(wanted.max(0), useful.max(0)).clip(max=_STEEPEST_SLOPE)
         if (low > high).any():

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from clearcone.dosimetry.bundles import Bundle, as_weights
+from clearcone.dosimetry.bundles import RayBundle, as_weights
 from clearcone.dosimetry.fluence import Exposure
 from clearcone.dosimetry.spread import SIGMAS_MM, Widths, polynomial
 from clearcone.dosimetry.transport import Depth, Stretch, Surroundings
@@ -14,7 +14,7 @@ _SCATTER_WIDTHS = Widths(25.0, 1000.0, 6)
 _SCATTER_REACH_MM, _SURROUNDINGS_MM = 60.0, 20.0
 
 
-class ScatterBundle(Bundle):
+class ScatterBundle(RayBundle):
     def _prepare(self, exposures: list[Exposure], pitch_mm: float) -> None:
         whole, plain = [one.whole for one in exposures], (torch.tensor([pitch_mm / 3]), torch.ones(1, 1), pitch_mm / 2)
         self._fluence = self._spread(whole, SIGMAS_MM, _SCATTER_WIDTHS.mixture(), pitch_mm)

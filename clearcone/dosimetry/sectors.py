@@ -11,7 +11,7 @@ from scipy import ndimage
 from clearcone.dosimetry.apertures import reach_mm, transmitted
 from clearcone.dosimetry.delivery import Moments, at, crossings, mean_angles_degrees
 from clearcone.dosimetry.frames import collimator_axes
-from clearcone.formats.dicom.identity import ORIENTATION_BY_POSITION
+from clearcone.records.header import ORIENTATION_BY_POSITION
 from clearcone.records.plan import Beam, Floats, Plan
 
 _SECTOR_DEGREES, _SOURCE_DEGREES = 30.0, 10.0
@@ -41,7 +41,6 @@ class Sector:
     name: str
     beam: Beam
     weight: float  # its share of the course's meterset
-    gantry_degrees: float  # from 0 to 360, in its middle
     _outlines: list[_Outline] = field(repr=False)
 
     @property
@@ -81,7 +80,7 @@ def _sectors_of(beam: Beam, weight: float, position: str) -> Iterator[Sector]:
         outlines = [_outline(beam, moments[places == place], position) for place in np.unique(places[own])]
         low, high = first + span / count * np.array([number, number + 1])
         name = f"{beam.title}, {low % 360:.0f}° to {high % 360:.0f}°" if count > 1 else beam.title
-        yield Sector(name, beam, weight * float(moments.shares[own].sum()), float((low + high) / 2 % 360), outlines)
+        yield Sector(name, beam, weight * float(moments.shares[own].sum()), outlines)
 
 
 def _outline(beam: Beam, moments: Moments, position: str) -> _Outline:

@@ -20,17 +20,6 @@ def mixture(widths_mm: Tensor) -> Tensor:
     return torch.erf(edges_mm / (widths_mm[:, None] * math.sqrt(2))).diff()
 
 
-def gaussians(edges_mm: Tensor, at_mm: Tensor, sigmas_mm: Tensor) -> Tensor:
-    """By standard deviation, the matrix that blurs pixels with these edges and samples them at these places."""
-    reach = (edges_mm - at_mm[:, None]) / (sigmas_mm[:, None, None] * math.sqrt(2))
-    return torch.erf_(reach).diff().mul_(0.5)
-
-
-def tents(places: Tensor, count: int) -> Tensor:
-    """The matrix that interpolates so many values linearly, at places that count them from 0."""
-    return (1 - (places[:, None] - torch.arange(count)).abs()).clamp(min=0)
-
-
 @dataclass(frozen=True)
 class Widths:
     """A range of widths, over which a spread fluence is a polynomial in the width's logarithm.

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from clearcone.dosimetry.spread import gaussians, tents
+from clearcone.dosimetry.cells import gaussians, tents
 
 _TRACE = 1e-3  # keeps 0 over 0 at 1, where a ray has met no matter yet
 _MOST_EXPONENT = 30.0  # exp is ten times slower where it underflows

@@ -43,10 +43,8 @@ class View:
         for part in self.parts:
             y = np.cross(z, part.axes[:, 0])
             y /= np.linalg.norm(y)
-            yield (
-                np.stack([np.cross(y, z), y, z], 1),
-                Exposure.of(part.beam, part.moments, self.model, part.monitor_units),
-            )
+            axes = np.stack([np.cross(y, z), y, z], 1)
+            yield axes, Exposure.of(part.beam, part.moments, self.model, part.monitor_units)
 
 
 def views_of(plan: Plan, beam_data: Sequence[BeamEntry]) -> list[View]:

@@ -1,1 +1,1 @@
-"""Files in and out: image files, DICOM, attenuation tables and the site file."""
+"""Files in and out: image files, DICOM, density tables and the site file."""

@@ -44,10 +44,10 @@ def listen(
     site: Site | Path | str | None = None,
     **options: "Unpack[PlanningOptions]",
 ) -> None:
-    """Take DICOM files, and review each fraction, until the process is stopped. It takes over its logging and umask,
-    and SIGINT and SIGTERM.
+    """Take DICOM files, and review each fraction, until the process is stopped.
 
-    `options` are those of `review`, with a model given by its name or folder.
+    It takes over the process' logging, its umask, SIGINT and SIGTERM. `options` are those of `review`, with a model
+    given by its name or folder.
     """
     site = Site.of(site)
     settings = site.node

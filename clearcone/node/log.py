@@ -16,6 +16,6 @@ def start_log() -> None:
 
 
 def where_it_arose(error: BaseException) -> str:
-    """In place of its message, which can quote a patient's data."""
+    """What the log says of an error, as its message can quote a patient's data."""
     places = (f"{Path(one.filename).name}:{one.lineno}" for one in traceback.extract_tb(error.__traceback__)[-3:])
     return f"{type(error).__name__} at {', '.join(places)}."

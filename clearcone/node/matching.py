@@ -7,9 +7,10 @@ from typing import Self
 
 from pydicom import uid
 
-from clearcone.formats.dicom.export_folder import DicomObject, ExportFolder, referenced_uids
+from clearcone.formats.dicom.export_folder import DicomObject, ExportFolder
 from clearcone.formats.dicom.fractions import is_called_cbct, precedes_treatment
 from clearcone.formats.dicom.series import Series
+from clearcone.formats.dicom.spatial_registration import frames_in, lists_slices_of
 from clearcone.node.planning import Planning
 from clearcone.records.header import Kind
 
@@ -44,7 +45,7 @@ class Match:
         ]
         usable = (one for one in plannings if one.was_usable_at(scan.header.acquired))
         fitting = [one for one in usable if not (is_tied and one.frame_uid) or one.frame_uid in frames]
-        for clue in clues:
+        for clue in clues:  # in order of weight. One that no plan meets is passed over
             fitting = list(filter(clue, fitting)) or fitting
         return cls(scan, registrations, fitting, bool(named) and named.isdisjoint(one.uid for one in fitting))
 
@@ -71,20 +72,13 @@ def fractions_in(export: ExportFolder, plannings: Sequence[Planning]) -> list[Ma
 
 
 def _is_about(registration: DicomObject, scan: Series, plannings: Sequence[Planning]) -> bool:
-    """By its slices or by its frame. A frame that it shares with a planning CT is named by other days' too."""
-    frame, parts = scan.header.frame_of_reference_uid, registration.file.get("RegistrationSequence") or []
-    if frame in _frames_of(registration) - {one.frame_uid for one in plannings}:
-        return True
-    return any(set(scan.image_uids).intersection(referenced_uids(one, "ReferencedImageSequence")) for one in parts)
-
-
-def _frames_of(registration: DicomObject) -> set[str]:
-    parts = registration.file.get("RegistrationSequence") or []
-    return {str(one.get("FrameOfReferenceUID") or "") for one in (registration.file, *parts)} - {""}
+    """By the scan's slices or its frame. A planning CT's frame tells nothing, as every day's REG object names it."""
+    own_frames = frames_in(registration) - {one.frame_uid for one in plannings}
+    return scan.header.frame_of_reference_uid in own_frames or lists_slices_of(registration, scan)
 
 
 def _frames_tied_to(scan: Series, registrations: Sequence[DicomObject]) -> set[str]:
-    return {scan.header.frame_of_reference_uid}.union(*map(_frames_of, registrations))
+    return {scan.header.frame_of_reference_uid}.union(*map(frames_in, registrations))
 
 
 def _plans_named_by(scan: Series, registrations: Sequence[DicomObject]) -> set[str]:

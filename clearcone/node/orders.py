@@ -17,5 +17,5 @@ class Orders:
     store: Path
     site: Site
     options: "PlanningOptions"
-    listening_since: float
+    listening_since: float  # in seconds since 1970
     follows_a_crash: bool = False

@@ -8,10 +8,10 @@ from clearcone.errors import explained
 from clearcone.node.log import where_it_arose
 from clearcone.node.orders import Orders
 from clearcone.node.plan_work import PlanWork
+from clearcone.node.rows import facts_of
 from clearcone.node.status import Pending, Status
 from clearcone.node.store import Patient
 from clearcone.node.triage import Triage, pending
-from clearcone.node.worklist import facts_of
 from clearcone.operations.review import review
 
 _SETTLING_SECONDS = 2.0  # no look is taken between two files of one transfer

@@ -1,6 +1,5 @@
 """The node's folder. No name in it comes from a sender's text."""
 
-import hashlib
 import hmac
 import json
 import secrets
@@ -12,6 +11,7 @@ from pathlib import Path
 from typing import Self
 
 from clearcone.config import read_stored_json
+from clearcone.digests import digest
 from clearcone.errors import Code, InputError
 from clearcone.node.disk import locked, on_disk, sync
 
@@ -74,7 +74,7 @@ class NodeStore:
         folder.mkdir(_OWNER_ALONE, parents=True, exist_ok=True)
         with locked(folder, refusal=f"Another node is using {folder}."):
             if not (folder / _ABOUT_NAME).exists():
-                _found(folder)
+                _create(folder)
             store = cls(folder)
             folder.chmod(_OWNER_ALONE)
             shutil.rmtree(store.scratch, ignore_errors=True)
@@ -96,10 +96,10 @@ class NodeStore:
 
 
 def name_for(uid: str) -> str:
-    return hashlib.sha256(uid.encode()).hexdigest()[:32]
+    return digest(uid, 32)
 
 
-def _found(folder: Path) -> None:
+def _create(folder: Path) -> None:
     if any(path.name != "lost+found" for path in folder.iterdir()):  # a disk of its own has that
         raise InputError(f"{folder} holds other files. Name a new folder, or an earlier store.", Code.OUTPUT_EXISTS)
     about = {"format": FORMAT_VERSION, "secret": secrets.token_hex(16)}

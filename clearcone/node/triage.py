@@ -7,11 +7,11 @@ from functools import cache
 from clearcone.formats.dicom.export_folder import ExportFolder
 from clearcone.formats.dicom.series import Series, dicom_files
 from clearcone.formats.node_settings import NodeSettings
-from clearcone.node.intake import is_unfinished
 from clearcone.node.matching import Match, fractions_in
 from clearcone.node.planning import Planning, plannings_in
 from clearcone.node.status import Pending
 from clearcone.node.store import Patient, name_for
+from clearcone.node.transfer import is_unfinished
 from clearcone.node.wholeness import Wholeness, wholeness_of
 from clearcone.records.header import Kind
 
@@ -31,9 +31,8 @@ class Triage:
         for match in fractions_in(self.export, self._plannings):
             lacks, digest = self._lacks_of(match), _digest(match)
             if not (lacks or is_quiet or digest in waited_out or self._is_certain(match)):
-                lacks = [
-                    f"More slices or a REG object may follow, until {settings.quiet_seconds:g} quiet seconds pass."
-                ]
+                seconds = settings.quiet_seconds
+                lacks = [f"More slices or a REG object may follow, until {seconds:g} quiet seconds pass."]
                 self.waits_for_quiet = True
             if lacks:
                 self.waiting.append(
@@ -48,7 +47,7 @@ class Triage:
     def notes(self) -> list[str]:
         """What the reader of the worklist should know, and no report says."""
         latest = dict.fromkeys(matches[-1] for matches in self.ready.values())
-        doubts = [f"{caption_of(match.scan)} {doubt}" for match in latest for doubt in self._doubts_of(match)]
+        doubts = [f"{_caption_of(match.scan)} {doubt}" for match in latest for doubt in self._doubts_of(match)]
         return list(filter(None, (*self._still_needed(), *doubts, *self._rejections(), self._other_names())))
 
     def _wholeness_of(self, scan: Series) -> Wholeness:
@@ -58,9 +57,8 @@ class Triage:
         """A second plan that is never completed must not keep back the verdict under the first."""
         lacks = self._wholeness(match.scan).lacks_of("scan" if match.scan.header.kind is Kind.CT else "CBCT")
         if not match.complete_plannings:
-            lacks += [lack for one in match.plannings for lack in one.lacks] or [
-                "No plan has come for the CT that it was matched to."
-            ]
+            of_plans = [lack for one in match.plannings for lack in one.lacks]
+            lacks += of_plans or ["No plan has come for the CT that it was matched to."]
         if "reg" in self._settings.wait_for and not match.registrations:
             lacks.append("Its REG object has not come.")
         return list(dict.fromkeys(lacks))
@@ -115,7 +113,7 @@ def _in_words(things: Iterable[str]) -> str:
     return f"{', '.join(first)} and {last}" if first else last
 
 
-def caption_of(scan: Series) -> str:
+def _caption_of(scan: Series) -> str:
     return f"The scan of {scan.header.caption or 'unknown date'}"
 
 
@@ -123,7 +121,7 @@ def pending(
     scan: Series, why: str, *, lacks: Iterable[str] = (), lacks_slices: bool = False, has_failed: bool = False
 ) -> Pending:
     return Pending(
-        caption=caption_of(scan),
+        caption=_caption_of(scan),
         acquired=scan.header.acquired,
         why=why,
         lacks=list(lacks),

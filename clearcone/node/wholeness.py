@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clearcone.errors import InputError
-from clearcone.formats.dicom.export_folder import ExportFolder, referenced_uids
+from clearcone.formats.dicom.export_folder import ExportFolder
 from clearcone.formats.dicom.frames import frame_count
 from clearcone.formats.dicom.series import Series
 from clearcone.formats.dicom.spacing import Spacing
+from clearcone.formats.dicom.spatial_registration import slices_in
 from clearcone.formats.dicom.structure_set import slices_of
 from clearcone.records.header import Kind
 
@@ -41,8 +42,7 @@ def wholeness_of(series: Series, export: ExportFolder, *, is_unfinished: bool) -
 
 
 def _slice_lists(export: ExportFolder) -> list[set[str]]:
-    parts = (part for one in export.of_modality("REG") for part in one.file.get("RegistrationSequence") or [])
-    registered = [referenced_uids(part, "ReferencedImageSequence") for part in parts]
+    registered = [uids for one in export.of_modality("REG") for uids in slices_in(one)]
     drawn_on = [uids for one in export.of_modality("RTSTRUCT") for uids in slices_of(one.file)]
     return list(map(set, registered + drawn_on))
 

@@ -32,7 +32,7 @@ class Worker:
         self._courier = Courier(orders.site.node)
 
     def give_up_what_was_in_hand(self) -> None:
-        """Or a patient who takes all memory would end one worker after the other, and block everybody else."""
+        """After a crash. Otherwise a patient who takes all memory would end every worker, and block all others."""
         for patient in self._store.patients():
             if Status.of(patient).is_being_reviewed:
                 self._give_up(patient, "The review ended abruptly, as it does when memory runs out.")
@@ -62,7 +62,7 @@ class Worker:
 
 
 def _end_with_the_node() -> None:
-    """Its end of the pipe closes however it ends. All that is written here is all or nothing."""
+    """The node's end of the pipe closes however the node ends. Every write here is atomic, so none need finish."""
     sys.stdin.buffer.read()
     os._exit(0)
 

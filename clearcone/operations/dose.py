@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
+from clearcone.dosimetry.cautions import beam_cautions, dose_cautions, placement_cautions
 from clearcone.dosimetry.engine import DoseEngine
-from clearcone.dosimetry.fit import beam_cautions, dose_cautions, placement_cautions
 from clearcone.dosimetry.medium import DoseMedium, drawn_hu
 from clearcone.errors import Code, InputError
 from clearcone.files import atomic
-from clearcone.formats.dicom.dose import write_dose
+from clearcone.formats.dicom.dose_writing import write_dose
 from clearcone.formats.dicom.plan import read_plan
 from clearcone.formats.site import Site
 from clearcone.formats.suffixes import SINGLE_FILE_SUFFIXES, image_suffix

@@ -11,12 +11,12 @@ from clearcone.records.header import Header
 Outline = NDArray[np.float64]  # its corners in LPS mm, n x 3
 
 _TARGET_KINDS = ("PTV", "CTV", "GTV", "ITV")
-_TARGET_NAME = re.compile(r"(?<![a-z])[pcgi]tv", re.IGNORECASE)
+_TARGET_NAME = re.compile(r"[pcgi]tv", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
 class Roi:
-    """An outline within another is a hole."""
+    """One structure. An outline within another is a hole."""
 
     number: int
     name: str
@@ -28,7 +28,7 @@ class Roi:
 
     @property
     def is_target(self) -> bool:
-        """Some systems state no kinds."""
+        """By how its name begins, where the planning system states no kind."""
         return self.kind in _TARGET_KINDS if self.kind else bool(_TARGET_NAME.match(self.name))
 
     @property

@@ -1,12 +1,12 @@
 """A patient's treatment: what was planned, and a CBCT for each fraction."""
 
-import hashlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 
 import SimpleITK as sitk
 
+from clearcone.digests import digest
 from clearcone.records.contours import StructureSet
 from clearcone.records.dose import Dose
 from clearcone.records.header import Header
@@ -67,4 +67,4 @@ class Course:
     def digest(self) -> str:
         """Stands for the plan on its planning CT, whatever fractions there are."""
         uids = (self.planning_ct.header.series_uid, self.plan and self.plan.uid)
-        return hashlib.sha256(repr(uids).encode()).hexdigest()[:16]
+        return digest(repr(uids))

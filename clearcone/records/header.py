@@ -1,10 +1,16 @@
 """Who, what, when and where a scan is."""
 
-import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
+
+from clearcone.digests import digest
+
+# By patient position: where a slice's rows, its columns and the series run to, as seen from the foot of the couch.
+ORIENTATION_BY_POSITION = {
+    "HFS": "LPS", "HFP": "RAS", "HFDL": "ALS", "HFDR": "PRS", "FFS": "RPI", "FFP": "LAI", "FFDL": "PLI", "FFDR": "ARI",
+}  # fmt: skip
 
 
 class Kind(StrEnum):
@@ -44,7 +50,7 @@ class Header:
     @property
     def series_digest(self) -> str:
         """Stands for the series in a file that is not to lead back to it."""
-        return self.series_uid and hashlib.sha256(self.series_uid.encode()).hexdigest()[:16]
+        return self.series_uid and digest(self.series_uid)
 
     @property
     def patient_id(self) -> str:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 Values = TypeVar("Values", NDArray[np.float32], "Tensor")
 
 PADDING_BELOW_AIR = 200  # what lies further below air is not known to be air
-_AIR_SPREAD = 200
+_AIR_SPREAD_HU = 200
 _USUAL_TISSUE_ATTENUATION, _CORRECTED_TISSUE_ATTENUATION = (0.7, 1.15), (0.15, 2.6)
 _CALIBRATED_TISSUE_ATTENUATION = (0.8, 1.2)  # from a fat patient to an acrylic phantom
 _HAZE_ATTENUATION = 0.04  # a scan of air alone has no more
@@ -68,9 +68,9 @@ def interpret(
         return view, _mr_scale(view, lowest, highest)
     padding = padding_values(view.voxels[~view.is_blank] if view.is_blank.any() else view.voxels)
     scale = _ct_scale(levels.Sample(view, padding), lowest, highest, hu_offset, is_calibrated)
-    if like_matter := [value for value in padding if value > scale.air + _AIR_SPREAD]:
+    if like_matter := [value for value in padding if value > scale.air + _AIR_SPREAD_HU]:
         voxels = view.voxels.astype(np.float32, order="C")
-        voxels[padding_mask(view.voxels, like_matter, scale.air + _AIR_SPREAD)] = scale.air - 2 * PADDING_BELOW_AIR
+        voxels[padding_mask(view.voxels, like_matter, scale.air + _AIR_SPREAD_HU)] = scale.air - 2 * PADDING_BELOW_AIR
         view = AxialView(view.to_image(voxels))
     return view, scale
 

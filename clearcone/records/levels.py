@@ -14,8 +14,8 @@ USUAL_OFFSET_HU, OTHER_OFFSET_HU = 1024, 1000
 HIGHEST_AIR_HU = -200  # every real scan has air, lung or gas below this
 
 _SAMPLED_SLICES, _CELL_MM, _FEWEST_CELLS_A_SIDE = 8, 6.0, 8
-_OFFSET_SOFT_TISSUE = (550, 2400)
-_OFFSET_AIR_SPREAD, _TRUE_AIR_BELOW = 300, -650
+_OFFSET_SOFT_TISSUE_HU = (550, 2400)
+_OFFSET_AIR_SPREAD_HU, _TRUE_AIR_BELOW_HU = 300, -650
 _OFFSET_TISSUE_SPREAD = 0.18  # half of all matter lies this near to its median: MR and bone spread wider
 _LEAST_THICK_SHARE, _LEAST_AIR_SHARE = 0.25, 0.05
 _FAINTEST_TISSUE_HU, _SUNKEN_HU = -850, (-1900, -1100)  # lower still is padding
@@ -59,15 +59,15 @@ def evident_offset(sample: Sample, lowest: float) -> int:
     """
     cells, tissue = sample.cells, _offset_tissue_level(sample)
     is_measured = ~np.isnan(cells)
-    true_air = _share(cells[is_measured] < _TRUE_AIR_BELOW)
-    if tissue >= _OFFSET_SOFT_TISSUE[0]:
+    true_air = _share(cells[is_measured] < _TRUE_AIR_BELOW_HU)
+    if tissue >= _OFFSET_SOFT_TISSUE_HU[0]:
         enough = max(_LEAST_AIR_SHARE, 3 * true_air)
         # Lungs lie near 0 at twice the gain too, so only what surrounds the body is proof.
         if lowest > TISSUE_FROM_HU or _share(_offset_air(sample)[is_measured]) > enough:
             return USUAL_OFFSET_HU
         if _share(sample.measured < TISSUE_FROM_HU) < 0.002:
             raise not_hu("Apart from its padding, the image looks like HU plus an offset.")
-    elif tissue and not true_air and _share(np.abs(cells[is_measured]) < _OFFSET_AIR_SPREAD / 4) > 0.15:
+    elif tissue and not true_air and _share(np.abs(cells[is_measured]) < _OFFSET_AIR_SPREAD_HU / 4) > 0.15:
         raise not_hu(
             f"The image is not in HU: its air seems to lie near 0, and its tissue near {tissue:.0f}. Is it MR?"
         )
@@ -113,18 +113,20 @@ def not_hu(cause: str) -> InputError:
 
 def _offset_air(sample: Sample) -> NDArray[np.bool_]:
     """The cells near 0 that lie around the body."""
-    return (np.abs(sample.cells) < _OFFSET_AIR_SPREAD) & ~_between_first_and_last(sample.cells > _OFFSET_AIR_SPREAD)
+    return (np.abs(sample.cells) < _OFFSET_AIR_SPREAD_HU) & ~_between_first_and_last(
+        sample.cells > _OFFSET_AIR_SPREAD_HU
+    )
 
 
 def _offset_tissue_level(sample: Sample) -> float:
     """The value of a body that lies well above 0, or else 0. Bone does too, but is thinner and less even."""
-    is_matter = sample.cells > _OFFSET_AIR_SPREAD
+    is_matter = sample.cells > _OFFSET_AIR_SPREAD_HU
     if not _is_thick(is_matter) or _share(is_matter[~np.isnan(sample.cells)]) < 0.05:
         return 0.0
     median = soft_tissue_level(matter := sample.cells[is_matter])
     is_even = (
         np.median(np.abs(matter[matter > median / 2] - median)) < _OFFSET_TISSUE_SPREAD * median
-        and median <= _OFFSET_SOFT_TISSUE[1]
+        and median <= _OFFSET_SOFT_TISSUE_HU[1]
     )
     return median if is_even and len(np.unique(sample.measured)) >= FEWEST_DISTINCT_VALUES else 0.0
 
@@ -135,7 +137,7 @@ def _is_thick(mask: NDArray[np.bool_]) -> bool:
 
 
 def _between_first_and_last(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """Along each row."""
+    """In each row, everything from its first true value to its last."""
     return np.logical_or.accumulate(mask, -1) & np.logical_or.accumulate(mask[..., ::-1], -1)[..., ::-1]
 
 

@@ -17,7 +17,7 @@ def padding_values(voxels: NDArray[Any]) -> list[float]:
 
 
 def padding_mask(voxels: NDArray[Any], values: Collection[float], air_below: float) -> Mask:
-    """With its islands in the air, which a mask leaves. Voxels of the same value inside the body stay."""
+    """The padding and its islands in the air around the body. Voxels of the same value inside the body are none."""
     from scipy import ndimage  # slow to import, and most padding is air as it is
 
     seeds, padding = np.zeros((2, *voxels.shape), bool)
@@ -44,7 +44,7 @@ def _edges(voxels: NDArray[Any]) -> list[NDArray[Any]]:
 
 
 def _flat_runs(edge: NDArray[Any]) -> Mask:
-    """Where one starts."""
+    """The places along an edge at which a run of one value starts."""
     starts = np.zeros(edge[:, 0].shape, bool)
     if edge.shape[-1] > _FLAT_RUN_PX:
         is_flat = (edge[:, 0, :-1] == edge[:, 0, 1:]) & (edge[:, 0, :-1] == edge[:, 1, :-1])

@@ -81,7 +81,7 @@ def check_made_for(registration: Registration, cbct: Header, ct: Header) -> None
 
 
 def _difference(cbct: Header, ct: Header) -> str:
-    """Names change, and systems spell them differently, so they count only where an ID is missing."""
+    """What differs, if anything. Names change and are spelt in many ways, so they count only where an ID is missing."""
     values: dict[str, tuple[str, ...]] = {
         "patient IDs": (cbct.patient_id, ct.patient_id),
         "issuers of their patient IDs": (cbct.patient_id_issuer, ct.patient_id_issuer),

@@ -102,7 +102,8 @@ class Plan:
     header: Header = field(default_factory=Header)
     structure_set_uid: str = ""
     fraction_count: int = 1  # of all fraction groups together
-    fraction_groups: dict[int, tuple[int, tuple[int, ...]]] = field(default_factory=dict)  # fractions, beam numbers
+    # By each group's number: how many fractions it has, and the numbers of its beams.
+    fraction_groups: dict[int, tuple[int, tuple[int, ...]]] = field(default_factory=dict)
     patient_position: str = "HFS"
     prescription_gy: float | None = None  # for the whole course
     beams: tuple[Beam, ...] = ()  # those that treat

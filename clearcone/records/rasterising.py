@@ -16,7 +16,7 @@ from clearcone.records.structures import MOST_STRUCTURES, Structure, Structures
 _LINES_PER_ROW = 4
 _SAME_PLANE_SLICES = 0.1
 _WIDEST_GAP_SLICES = 1.5  # planes further apart have nothing between them
-_MARGIN = 1  # of empty voxels, so that interpolation ends at 0
+_MARGIN_VOXELS = 1  # they are empty, so that interpolation ends at 0
 _STRAIGHT_PX2 = 1e-3
 
 
@@ -32,7 +32,7 @@ def shares_of(roi: Roi, scan: Scan, pixel_mm: float | None = None) -> sitk.Image
         raise InputError(f"The outlines of {roi.name!r} do not lie in the planning CT's slices.")
     corners = np.concatenate(outlines)
     widest_gap = max(_WIDEST_GAP_SLICES, scan.header.widest_gap_mm / spacing_mm[2] + _SAME_PLANE_SLICES)
-    margins = np.array([_MARGIN, _MARGIN, _MARGIN + int(widest_gap)])
+    margins = np.array([_MARGIN_VOXELS, _MARGIN_VOXELS, _MARGIN_VOXELS + int(widest_gap)])
     first = np.rint(corners.min(0)) - margins
     size = (np.rint(corners.max(0)) + margins - first + 1).astype(int).tolist()
     check_shape(size)
@@ -84,11 +84,9 @@ def outlines_of(shares: sitk.Image) -> tuple[Outline, ...]:
 
 
 def in_slices_of(grid: sitk.Image, shares: sitk.Image) -> sitk.Image:
-    """In another image's planes, with its own size of pixel."""
-    spacing_mm, direction = (
-        np.array([*shares.GetSpacing()[:2], grid.GetSpacing()[2]]),
-        np.reshape(grid.GetDirection(), (3, 3)),
-    )
+    """A structure in the slices of `grid`. It keeps its own size of pixel."""
+    spacing_mm = np.array([*shares.GetSpacing()[:2], grid.GetSpacing()[2]])
+    direction = np.reshape(grid.GetDirection(), (3, 3))
     corners = ((corners_mm(shares) - grid.GetOrigin()) @ direction / spacing_mm).round(3)
     first = np.array([*corners.min(0)[:2], np.floor(corners[:, 2].min())])
     size = (np.ceil(corners.max(0) - first) + 1).astype(int).tolist()

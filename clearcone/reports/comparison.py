@@ -15,7 +15,14 @@ from clearcone.records.masks import box_around
 from clearcone.reports.head import patient_facts
 from clearcone.reports.pages import render
 from clearcone.reports.pictures import DIFFERENCE_WINDOW_HU, jpeg
-from clearcone.reports.planes import PLANNED_COLOUR, TODAY_COLOUR, WIDE_WINDOW_HU, Planes, PlanesPicture
+from clearcone.reports.planes import (
+    LEFT_OUT_COLOUR,
+    PLANNED_COLOUR,
+    TODAY_COLOUR,
+    WIDE_WINDOW_HU,
+    Planes,
+    PlanesPicture,
+)
 
 _NAMES = {"cbct": "CBCT", "sct": "Synthetic CT", "ct": "Registered CT"}
 _HISTOGRAM_EDGES_HU = np.arange(-1000, 1210, 10)
@@ -46,7 +53,7 @@ def _planes(scored: ScoredScans) -> Iterator[Figure]:
     picture = PlanesPicture("The synthetic CT, and both skins", planes, sct)
     picture.line(skins.planned, 0.5, PLANNED_COLOUR, "Planned skin, aligned rigidly")
     picture.line(skins.today, 0.5, TODAY_COLOUR, "Today's skin")
-    yield picture.tint(region, "#a05cff", "Not compared").figure()
+    yield picture.tint(region, LEFT_OUT_COLOUR, "Not compared").figure()
     yield PlanesPicture("The registered CT", planes, ct).figure()
     for name in scored.scans:
         difference = view.to_image(np.where(scored.region, stacks[name].hu - scored.ct.hu, np.float32(np.nan)))
@@ -57,37 +64,32 @@ def _planes(scored: ScoredScans) -> Iterator[Figure]:
     ).figure()
 
 
-def _curves(comparison: ScoredScans) -> Figure:
+def _curves(scored: ScoredScans) -> Figure:
     figure = Figure(figsize=(13, 7))
     margins = {"left": 0.06, "right": 0.99, "bottom": 0.07, "top": 0.9, "wspace": 0.5, "hspace": 0.35}
     mosaic = figure.subplot_mosaic("AAADDD;HHBBFF", gridspec_kw=margins)  # an automatic layout draws it all twice
-    charts = dict(
-        zip(("across", "down", "histogram", "beams", "frequency"), map(mosaic.__getitem__, "ADHBF"), strict=True)
-    )
-    number, row, column = np.rint(comparison.target).astype(int)
+    across, down, histogram, beams, frequency = (mosaic[letter] for letter in "ADHBF")
+    number, row, column = np.rint(scored.target).astype(int)
     rows, columns = (
         np.arange(*side.indices(size))
-        for side, size in zip(box_around(comparison.region, 4)[1:], comparison.region.shape[1:], strict=True)
+        for side, size in zip(box_around(scored.region, 4)[1:], scored.region.shape[1:], strict=True)
     )
-    row_mm, column_mm = comparison.ct.pixel_mm
-    for name, stack in (comparison.scans | {"ct": comparison.ct}).items():
-        charts["across"].plot((columns - column) * column_mm, stack.hu[number, row, columns], label=_NAMES[name], lw=1)
-        charts["down"].plot((rows - row) * row_mm, stack.hu[number, rows, column], lw=1)
-        charts["histogram"].stairs(*np.histogram(stack.hu[comparison.region], _HISTOGRAM_EDGES_HU))
-    for scores in comparison.scores.values():
-        charts["beams"].plot(GANTRY_DEGREES, scores.thickness.by_gantry_angle_mm)
+    row_mm, column_mm = scored.ct.pixel_mm
+    for name, stack in (scored.scans | {"ct": scored.ct}).items():
+        across.plot((columns - column) * column_mm, stack.hu[number, row, columns], label=_NAMES[name], lw=1)
+        down.plot((rows - row) * row_mm, stack.hu[number, rows, column], lw=1)
+        histogram.stairs(*np.histogram(stack.hu[scored.region], _HISTOGRAM_EDGES_HU))
+    for scores in scored.scores.values():
+        beams.plot(GANTRY_DEGREES, scores.thickness.by_gantry_angle_mm)
         centres = (FREQUENCY_EDGES_PER_MM[1:] + FREQUENCY_EDGES_PER_MM[:-1]) / 2
-        charts["frequency"].plot(centres, scores.frequency_error_hu2)
-    charts["across"].set(title="Profile, right to left", xlabel="mm from the point", ylabel="HU")
-    charts["down"].set(title="Profile, front to back", xlabel="mm from the point", ylabel="HU")
-    charts["histogram"].set(title="Histogram", xlabel="HU", ylabel="voxels", yscale="symlog")
-    change_mm, angle = (
-        comparison.change.depth_by_gantry_angle_mm,
-        f"gantry angle for {comparison.beams.position}, degrees",
-    )
-    charts["beams"].plot(GANTRY_DEGREES, change_mm, "k--", label="Change of depth since planning")
-    charts["beams"].set(title="Water-equivalent thickness, less the CT's", xlabel=angle, ylabel="mm")
-    charts["beams"].axhline(0, color="grey", lw=0.5)
-    charts["frequency"].set(title="Frequency error", xlabel="cycles/mm", ylabel="HU²", yscale="symlog")
+        frequency.plot(centres, scores.frequency_error_hu2)
+    across.set(title="Profile, right to left", xlabel="mm from the point", ylabel="HU")
+    down.set(title="Profile, front to back", xlabel="mm from the point", ylabel="HU")
+    histogram.set(title="Histogram", xlabel="HU", ylabel="voxels", yscale="symlog")
+    angle = f"gantry angle for {scored.beams.position}, degrees"
+    beams.plot(GANTRY_DEGREES, scored.change.depth_by_gantry_angle_mm, "k--", label="Change of depth since planning")
+    beams.set(title="Water-equivalent thickness, less the CT's", xlabel=angle, ylabel="mm")
+    beams.axhline(0, color="grey", lw=0.5)
+    frequency.set(title="Frequency error", xlabel="cycles/mm", ylabel="HU²", yscale="symlog")
     figure.legend(loc="upper center", ncols=4)
     return figure

@@ -13,7 +13,14 @@ from clearcone.course.display import ISODOSE_COLOURS, by_interest, change_percen
 from clearcone.course.fraction import FractionReview
 from clearcone.course.structure_doses import StructureDose
 from clearcone.course.summed import SummedDose
-from clearcone.reports.planes import PLANNED_COLOUR, TODAY_COLOUR, WIDE_WINDOW_HU, Planes, PlanesPicture
+from clearcone.reports.planes import (
+    LEFT_OUT_COLOUR,
+    PLANNED_COLOUR,
+    TODAY_COLOUR,
+    WIDE_WINDOW_HU,
+    Planes,
+    PlanesPicture,
+)
 
 _DIFFERENCE_PERCENT, _FAINT_PERCENT = 10, 1
 _MOST_CURVES = 14
@@ -24,20 +31,17 @@ def fraction_pictures(review: FractionReview) -> Iterator[tuple[str, Figure]]:
     planned = baseline.room.planned
     planes = Planes.through(shown_point_mm(review.target_mm), planned.body, first.anatomy.body)
     skins = PlanesPicture("Today's patient, and both skins", planes, today.sct)
-    skins.tint(today.seen, "#a05cff", "Not seen: from the planning CT")
-    skins.line(planned.body, 0.5, PLANNED_COLOUR, "Planned skin").line(
-        first.anatomy.body, 0.5, TODAY_COLOUR, "Today's skin"
-    )
+    skins.tint(today.seen, LEFT_OUT_COLOUR, "Not seen: from the planning CT")
+    skins.line(planned.body, 0.5, PLANNED_COLOUR, "Planned skin")
+    skins.line(first.anatomy.body, 0.5, TODAY_COLOUR, "Today's skin")
     targets = [shares for roi, shares in review.shapes.items() if roi.is_target]
     for number, shares in enumerate(targets[:_MOST_CURVES]):
         skins.line(shares, 0.5, "#ff3b30", "" if number else "Targets, carried over")
     yield "skins", skins.figure()
     if baseline.dose and first.dose and first.gamma:
         yield "isodoses", _isodoses(baseline, planes, today.sct, first.dose)
-        yield (
-            "difference",
-            _difference("Today's dose less the planned", baseline, planes, today.sct, first.dose, first.anatomy.body),
-        )
+        title = "Today's dose less the planned"
+        yield "difference", _difference(title, baseline, planes, today.sct, first.dose, first.anatomy.body)
         gamma = PlanesPicture(f"Gamma, {baseline.site.review.gamma_criterion}", planes, today.sct)
         yield "gamma", gamma.wash(first.gamma, "coolwarm", (0, 2), "Red fails").figure()
         if first.structure_doses:
@@ -67,10 +71,9 @@ def _isodoses(baseline: Baseline, planes: Planes, scan: sitk.Image, dose: sitk.I
     whole_gy, unit = reference_gy(baseline), _unit(baseline)
     picture = PlanesPicture("Isodoses: today solid, planned dashed", planes, scan)
     for number, (percent, colour) in enumerate(ISODOSE_COLOURS.items(), 1):
-        picture.line(baseline.dose.planned, whole_gy * percent / 100, colour, style="dashed")
-        picture.line(
-            dose, whole_gy * percent / 100, colour, f"{percent}{unit if number == len(ISODOSE_COLOURS) else '%'}"
-        )
+        level_gy, is_last = whole_gy * percent / 100, number == len(ISODOSE_COLOURS)
+        picture.line(baseline.dose.planned, level_gy, colour, style="dashed")
+        picture.line(dose, level_gy, colour, f"{percent}{unit if is_last else '%'}")
     return picture.figure()
 
 

@@ -19,11 +19,8 @@ def render(template: str, **values: object) -> str:
     )
     environment.filters["data_url"] = _data_url
     environment.filters["css_text"] = lambda text: "".join(f"\\{ord(letter):06x}" for letter in text)
-    return as_text(
-        environment.get_template(template).render(
-            version=__version__, made=f"{datetime.now():%Y-%m-%d %H:%M}", **values
-        )
-    )
+    made = f"{datetime.now():%Y-%m-%d %H:%M}"
+    return as_text(environment.get_template(template).render(version=__version__, made=made, **values))
 
 
 def _data_url(picture: Picture | Figure | bytes) -> str:

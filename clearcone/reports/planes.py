@@ -18,7 +18,7 @@ from clearcone.records.masks import box_around, span
 from clearcone.units import AIR_HU, TISSUE_FROM_HU
 
 WINDOW_HU, WIDE_WINDOW_HU = (-300, 300), (-1000, 700)
-PLANNED_COLOUR, TODAY_COLOUR = "#00c8ff", "#ff9500"
+PLANNED_COLOUR, TODAY_COLOUR, LEFT_OUT_COLOUR = "#00c8ff", "#ff9500", "#a05cff"
 _PIXEL_MM, _MARGIN_MM, _SQUARE_MM = 1.0, 15.0, 30
 _MOST_LENGTH_MM = 260.0
 _WIDTH_INCHES, _FRAME_INCHES = 10.0, 1.0
@@ -36,10 +36,8 @@ class Planes:
     def through(cls, point_mm: Sequence[float] | NDArray[np.float64], *masks: sitk.Image) -> Self:
         """Showing some masks out to their edges, but of a long patient only the part around the point."""
         point = np.array(point_mm, float)
-        corners, reach_mm = (
-            np.concatenate([[point], *map(corners_mm, masks)]),
-            np.array([np.inf, np.inf, _MOST_LENGTH_MM / 2]),
-        )
+        corners = np.concatenate([[point], *map(corners_mm, masks)])
+        reach_mm = np.array([np.inf, np.inf, _MOST_LENGTH_MM / 2])
         whole = cls(point, np.maximum(corners.min(0), point - reach_mm), np.minimum(corners.max(0), point + reach_mm))
         axial, coronal, _ = (
             np.any(cuts, axis=0)
@@ -100,7 +98,7 @@ class PlanesPicture:
         return self
 
     def tint(self, mask: sitk.Image, colour: str, label: str) -> Self:
-        """The patient, where the mask is 0."""
+        """Tints the patient wherever the mask is 0."""
         for axes, cut, hu in zip(self._axes, self._planes.cuts(mask, 0), self._grey, strict=True):
             if (is_tinted := (cut < 0.5) & (hu > TISSUE_FROM_HU)).any():
                 axes.contourf(is_tinted, [0.5, 1], colors=colour, alpha=0.25)

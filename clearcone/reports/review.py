@@ -5,10 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
-from numpy.typing import NDArray
 
 from clearcone.course.baseline import Baseline
-from clearcone.course.results import FractionResult, Opinion, Verdict
+from clearcone.course.results import FractionResult, Verdict
 from clearcone.course.summed import SummedDose
 from clearcone.reports.fraction_pictures import summed_pictures
 from clearcone.reports.head import patient_facts
@@ -53,32 +52,25 @@ def review_page(
 
 def _trend(baseline: Baseline, fractions: Sequence[FractionResult]) -> Figure:
     limits = baseline.site.review
+    most_mm, most_percent = limits.depth_change_mm, limits.target_dose_percent
     charts = {
-        "depth_change_mm": ("Change of depth, mm", -limits.depth_change_mm, limits.depth_change_mm),
+        "depth_change_mm": ("Change of depth, mm", -most_mm, most_mm),
         "skin_change_mm": ("Change of the skin, mm", 0, 0),
-        "target_dose_change_percent": (
-            "Change of the high dose, %",
-            -limits.target_dose_percent,
-            limits.target_dose_percent,
-        ),
+        "target_dose_change_percent": ("Change of the high dose, %", -most_percent, most_percent),
         "gamma_percent": ("Gamma passes, %", limits.gamma_pass_percent, 100),
     }
     shown = {name: chart for name, chart in charts.items() if getattr(fractions[0], name) is not None}
     figure = Figure(figsize=(10, 2.3), layout="constrained")
     numbers = np.arange(1, len(fractions) + 1)
     for axes, (name, (title, low, high)) in zip(figure.subplots(1, len(shown)), shown.items(), strict=True):
-
-        def values(opinions: Iterable[Opinion], name: str = name) -> NDArray[np.float64]:
-            return np.array([getattr(one, name) for one in opinions], float)
-
+        first = np.array([getattr(one, name) for one in fractions], float)
+        second = np.array([getattr(one.second_opinion, name) for one in fractions], float)
         axes.axhspan(low, high, color="#dcf0df")
-        axes.plot(numbers, values(one.second_opinion for one in fractions), "+:", color="#777", label="Second opinion")
-        axes.plot(numbers, values(fractions), color="#333", lw=1)
+        axes.plot(numbers, second, "+:", color="#777", label="Second opinion")
+        axes.plot(numbers, first, color="#333", lw=1)
         for verdict, colour in _COLOURS.items():
             has_it = np.array([one.verdict is verdict for one in fractions])
-            axes.plot(
-                numbers[has_it], values(fractions)[has_it], _MARKERS[verdict], color=colour, label=verdict.capitalize()
-            )
+            axes.plot(numbers[has_it], first[has_it], _MARKERS[verdict], color=colour, label=verdict.capitalize())
         axes.set_title(title, size=10)
         axes.set(xlabel="Fraction", xlim=(0.5, len(fractions) + 0.5))
         axes.xaxis.set_major_locator(MaxNLocator(8, integer=True, min_n_ticks=1))

@@ -25,12 +25,6 @@ def heat_map(candidates: list[Candidate]) -> Figure:
         for (row, column), value in np.ndenumerate(values):
             candidate = by_pair[etas[row], STEPS[column]]
             box = {"fill": False} if candidate.allowed and candidate is candidates[0] else None
-            axes.text(
-                column,
-                row,
-                f"{value:.1f}" if candidate.allowed else f"({value:.1f})",
-                ha="center",
-                va="center",
-                bbox=box,
-            )
+            text = f"{value:.1f}" if candidate.allowed else f"({value:.1f})"
+            axes.text(column, row, text, ha="center", va="center", bbox=box)
     return figure

@@ -11,9 +11,9 @@ from clearcone.formats.dicom.plan import read_plan
 def test_an_arc_has_a_sector_for_every_30_degrees_with_its_meterset():
     arc = beam(name="Arc", gantry_degrees=[390, 330, 270], cumulative_weights=[0, 0.8, 1], meterset=300)
     found = sectors(plan_of(arc, beam(number=2, gantry_degrees=180)))
-    assert [one.gantry_degrees for one in found] == [15, 345, 315, 285, 180]
     assert [one.weight for one in found] == pytest.approx([0.3, 0.3, 0.075, 0.075, 0.25])
-    assert (found[1].name, found[4].name) == ("Arc, 330° to 0°", "2")
+    spans = ("0° to 30°", "330° to 0°", "300° to 330°", "270° to 300°")
+    assert [one.name for one in found] == [*(f"Arc, {span}" for span in spans), "2"]
     assert np.degrees(np.arcsin(found[0].sources_mm[:, 0] / 1000)) == pytest.approx([5, 15, 25], abs=1e-3)
 
 

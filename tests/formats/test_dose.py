@@ -9,7 +9,8 @@ from helpers import voxels
 from plans import at, beam, phantom, plan_of
 
 from clearcone.errors import InputError
-from clearcone.formats.dicom.dose import read_dose, write_dose
+from clearcone.formats.dicom.dose import read_dose
+from clearcone.formats.dicom.dose_writing import write_dose
 from clearcone.formats.dicom.objects import item
 from clearcone.records.dose import Dose
 

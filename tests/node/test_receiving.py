@@ -20,8 +20,8 @@ import clearcone
 from benchmarks.listening import dcmtk
 from benchmarks.serving import wait_for
 from clearcone.node import receiver as receiver_module
-from clearcone.node.intake import is_unfinished
 from clearcone.node.store import NodeStore
+from clearcone.node.transfer import is_unfinished
 from clearcone.node.turned_away import MOST_CALLERS, DoorBook, turned_away_from
 from clearcone.node.worklist import write_worklist
 

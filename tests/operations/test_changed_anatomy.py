@@ -70,8 +70,10 @@ def assert_rigid_where_filled(exported, ct, rigid):
     filled &= areas > 0.85 * areas.max()
     assert skin_distance_mm(*bodies, pixel_mm)[filled].max() <= 6
     couch = filled & (skin_distance_mm(filled, bodies[1], pixel_mm) > 10) & ~bodies[1]
-    assert (voxels(still)[couch] > -500).any()
-    assert np.abs(voxels(image) - voxels(still))[couch].max() < 100
+    found, planned = voxels(image)[couch], voxels(still)[couch]
+    has_moved, is_solid = np.abs(found - planned) >= 100, np.maximum(found, planned) > -600
+    assert (planned > -500).any() and not has_moved[is_solid].any()
+    assert has_moved.mean() < 1e-4  # a marker block's wall, at -750 HU, is too faint to count as a support
 
 
 def test_a_given_transform_dents_neither_skin_nor_couch_beyond_the_field(today, planning):

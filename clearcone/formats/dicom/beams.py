@@ -34,8 +34,6 @@ def read_beam(item: Dataset, file: Dataset, meterset: float) -> Beam:
     points = points * 2 if len(points) == 1 else points
     setups = {one.get("PatientSetupNumber"): one for one in file.get("PatientSetupSequence", ())}
     setup = setups.get(item.get("ReferencedPatientSetupNumber"), Dataset())
-    ion_source_mm = numbers_in(item, "VirtualSourceAxisDistances")
-    usual_mm = _ION_SOURCE_MM if "IonControlPointSequence" in item else _USUAL_SOURCE_MM
     weights = _cumulative_weights(points)
     beam = Beam(
         number=number,
@@ -52,15 +50,14 @@ def read_beam(item: Dataset, file: Dataset, meterset: float) -> Beam:
         machine=str(item.get("TreatmentMachineName") or ""),
         energy_mv=float(values_of(points, "NominalBeamEnergy")[0, 0]),
         is_unflattened="FFF" in _fluence_mode(item),
-        source_distance_mm=(number_in(item, "SourceAxisDistance") or usual_mm)
-        if ion_source_mm is None
-        else float(ion_source_mm.mean()),
+        source_distance_mm=_source_distance_mm(item),
         patient_position=str(setup.get("PatientPosition") or ""),
         bolus_roi_numbers=tuple(int(one.ReferencedROINumber) for one in item.get("ReferencedBolusSequence", ())),
     )
+    shape = ""
     try:
-        beam = replace(beam, banks=read_banks(item, points))
-        beam, shape = replace(beam, blocks=read_blocks(item)), ""
+        beam = replace(beam, banks=read_banks(item, points))  # they are kept even if the blocks cannot be read
+        beam = replace(beam, blocks=read_blocks(item))
     except UnmodelledError as error:
         shape = str(error)
     causes = (_machine(item, file, beam), _accessory(item, points), shape, _delivery(points, beam))
@@ -68,6 +65,13 @@ def read_beam(item: Dataset, file: Dataset, meterset: float) -> Beam:
         beam = replace(beam, banks=())
     unweighted = "control points without rising meterset weights" * (weights is None)
     return replace(beam, unmodelled=next(filter(None, causes), unweighted))
+
+
+def _source_distance_mm(item: Dataset) -> float:
+    if (virtual_mm := numbers_in(item, "VirtualSourceAxisDistances")) is not None:
+        return float(virtual_mm.mean())
+    usual_mm = _ION_SOURCE_MM if "IonControlPointSequence" in item else _USUAL_SOURCE_MM
+    return number_in(item, "SourceAxisDistance") or usual_mm
 
 
 def _cumulative_weights(points: Sequence[Dataset]) -> Floats | None:

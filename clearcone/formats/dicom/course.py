@@ -42,17 +42,15 @@ def course_of(export: ExportFolder, plan: Plan | None, ct: Series, *, same_patie
     structures = _newest(structure_sets_of(export, plan, ct), notes)
     dose = _dose_of(plan, export, gaps) if plan else None
     if not structures:
-        (gaps if plan else notes).append(
-            "The export lacks the structures, so there are no volumes, DVHs, goals or density overrides."
-        )
+        lack = "The export lacks the structures, so there are no volumes, DVHs, goals or density overrides."
+        (gaps if plan else notes).append(lack)
     for what, part in (("plan", plan), ("structure set", structures), ("dose", dose)):
         if part:
             check_belongs_to(what, part.header, ct.header, same_patient=same_patient)
     fractions, left_out = fractions_of(export, ct, plan, same_patient)
     if not fractions:
-        raise InputError(
-            " ".join(["The export holds no CBCT to review.", *(f"Left out {why}" for why in left_out.values())])
-        )
+        causes = (f"Left out {why}" for why in left_out.values())
+        raise InputError(" ".join(["The export holds no CBCT to review.", *causes]))
     return Course(
         read_series(ct), fractions, structures, plan, dose, ct.image_uids, tuple(notes), left_out, tuple(gaps)
     )
@@ -66,7 +64,8 @@ def _one_patient(export: ExportFolder, patient: str | None, plan: str | None) ->
     planning += [header for header in scans if header.kind is Kind.CT]
     found = {header.patient_id: header for header in planning or scans}
     by_plan = {one.header.patient_id for one in plans if plan in _names_of(one)}
-    chosen = found.keys() & {patient} if patient else by_plan if len(by_plan) == 1 else found.keys()
+    implied = by_plan if len(by_plan) == 1 else set(found)
+    chosen = found.keys() & {patient} if patient else implied
     if len(chosen) != 1:
         listed = (f"{name!r} ({header.identity.get('PatientName', 'no name')})" for name, header in found.items())
         raise _choice("patient", patient, listed, "--patient, by ID")
@@ -128,7 +127,7 @@ def planning_series(export: ExportFolder, plan: Plan | None, choice: str | None 
 def _newest(own: list[DicomObject], notes: list[str]) -> StructureSet | None:
     if not own:
         return None
-    newest = max(own, key=lambda one: [one.file.get(f"StructureSet{part}") or "" for part in ("Date", "Time")])
+    newest = max(own, key=lambda one: one.date_and_time("StructureSet"))
     structures = read_structure_set(newest.path)
     if len(own) > 1:
         notes.append(f"Of {len(own)} structure sets on the planning CT, the newest is used: {structures.label!r}.")

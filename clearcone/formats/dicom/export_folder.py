@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from pydicom import Dataset, FileDataset, uid
+from pydicom import FileDataset, uid
 
 from clearcone.errors import Code, InputError
 from clearcone.formats.dicom.header import read_header
+from clearcone.formats.dicom.objects import referenced_uids
 from clearcone.formats.dicom.series import Series, dicom_files, series_among
 from clearcone.records.header import Header, Kind
 
@@ -32,6 +33,10 @@ class DicomObject:
 
     def refers_to(self, sequence: str) -> list[str]:
         return referenced_uids(self.file, sequence)
+
+    def date_and_time(self, event: str) -> list[str]:
+        """As DICOM writes them, which sorts by time. `event` begins their keywords, as in ContentDate."""
+        return [self.file.get(f"{event}{part}") or "" for part in ("Date", "Time")]
 
 
 @dataclass(frozen=True)
@@ -65,10 +70,6 @@ class ExportFolder:
             scans=[one for one in self.scans if one.header.patient_id not in others],
             objects=[one for one in self.objects if one.header.patient_id not in others],
         )
-
-
-def referenced_uids(file: Dataset, sequence: str) -> list[str]:
-    return [one.get("ReferencedSOPInstanceUID", "") for one in file.get(sequence) or []]
 
 
 def _identity(file: FileDataset) -> tuple[str, ...]:

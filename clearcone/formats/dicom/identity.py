@@ -8,7 +8,7 @@ from datetime import datetime
 from pydicom import charset, config, datadict, valuerep
 
 from clearcone.errors import Code, InputError
-from clearcone.records.header import Header
+from clearcone.records.header import ORIENTATION_BY_POSITION, Header
 
 _OF_THE_PATIENTS_STUDY = ("IssuerOfPatientID", "StudyInstanceUID", "StudyID", "AccessionNumber")
 KEPT_KEYWORDS = (
@@ -19,10 +19,6 @@ KEPT_KEYWORDS = (
 # Never copied, or a planning system would choose the CBCT's density table.
 _EQUIPMENT_KEYWORDS = ("Manufacturer", "ManufacturerModelName", "StationName", "DeviceSerialNumber", "InstitutionName")
 _STATED_KEYWORDS = (*KEPT_KEYWORDS, *_EQUIPMENT_KEYWORDS, "SeriesDescription")
-# Where a slice's rows, its columns and the series run to, as seen from the foot of the couch.
-ORIENTATION_BY_POSITION = {
-    "HFS": "LPS", "HFP": "RAS", "HFDL": "ALS", "HFDR": "PRS", "FFS": "RPI", "FFP": "LAI", "FFDL": "PLI", "FFDR": "ARI",
-}  # fmt: skip
 _CHOICES = {"PatientSex": ("M", "F", "O"), "PatientPosition": tuple(ORIENTATION_BY_POSITION)}
 _FORMS = {"DA": "YYYYMMDD", "TM": "HHMMSS", "DS": "a number", "UI": "a UID", "SH": "plain text of up to 16 characters"}
 _UTF_8 = "ISO_IR 192"

@@ -65,6 +65,10 @@ def reference(sop_class_uid: str, uid: str, **attributes: Any) -> Dataset:
     return item(ReferencedSOPClassUID=sop_class_uid, ReferencedSOPInstanceUID=uid, **attributes)
 
 
+def referenced_uids(file: Dataset, sequence: str) -> list[str]:
+    return [one.get("ReferencedSOPInstanceUID", "") for one in file.get(sequence) or []]
+
+
 def series_attributes(header: Header, moment: datetime, new_text: str, where_unknown: Attributes) -> Attributes:
     """A new series in the header's study. `new_text` is all text to be written beside the identity."""
     return {

@@ -9,8 +9,8 @@ from clearcone.errors import InputError
 from clearcone.formats.dicom.beams import read_beam
 from clearcone.formats.dicom.control_points import number_in
 from clearcone.formats.dicom.header import read_header
-from clearcone.formats.dicom.identity import ORIENTATION_BY_POSITION
-from clearcone.formats.dicom.objects import opened
+from clearcone.formats.dicom.objects import opened, referenced_uids
+from clearcone.records.header import ORIENTATION_BY_POSITION
 from clearcone.records.plan import ION_PLAN_CLASS_UID, PLAN_CLASS_UID, Beam, Plan
 
 _TREATING = ("TREATMENT", "CONTINUATION")
@@ -23,30 +23,18 @@ def read_plan(path: Path | str) -> Plan:
         if header.modality != "RTPLAN" and file.get("SOPClassUID") not in (PLAN_CLASS_UID, ION_PLAN_CLASS_UID):
             but = f", but {header.modality}" if header.modality else ""
             raise InputError(f"{Path(path).name} is no DICOM RT Plan{but}.")
-        beams, groups = _treatment_beams(file), _fraction_groups(file)
+        beams = _treatment_beams(file)
+        groups = _fraction_groups(file, {beam.number for beam in beams})
         stated = [str(one.get("PatientPosition") or "") for one in file.get("PatientSetupSequence", ())]
         position = next(filter(None, [*(beam.patient_position for beam in beams), *stated]), "")
-        numbers = {beam.number for beam in beams}
-        groups = {
-            key: (count, tuple(treating))
-            for key, (count, listed) in groups.items()
-            if (treating := [number for number in listed if number in numbers])
-        }
         unknown_count = any(number_in(one, "NumberOfFractionsPlanned") is None for one in _groups_of(file))
+        stated_class_uid = str(file.get("SOPClassUID") or PLAN_CLASS_UID)
         return Plan(
             uid=str(file.SOPInstanceUID),
-            sop_class_uid=ION_PLAN_CLASS_UID
-            if "IonBeamSequence" in file
-            else str(file.get("SOPClassUID") or PLAN_CLASS_UID),
+            sop_class_uid=ION_PLAN_CLASS_UID if "IonBeamSequence" in file else stated_class_uid,
             label=str(file.get("RTPlanLabel") or file.get("RTPlanName") or ""),
             header=header,
-            structure_set_uid=next(
-                (
-                    str(one.get("ReferencedSOPInstanceUID", ""))
-                    for one in file.get("ReferencedStructureSetSequence", ())
-                ),
-                "",
-            ),
+            structure_set_uid=next(map(str, referenced_uids(file, "ReferencedStructureSetSequence")), ""),
             fraction_count=sum(count for count, _ in groups.values()) or 1,
             fraction_groups=groups,
             patient_position=position,
@@ -65,14 +53,14 @@ def _fraction_count(group: Dataset) -> int:
     return 1 if count is None else int(count)
 
 
-def _fraction_groups(file: Dataset) -> dict[int, tuple[int, tuple[int, ...]]]:
-    return {
-        int(group.get("FractionGroupNumber") or place): (
-            _fraction_count(group),
-            tuple(int(one.ReferencedBeamNumber) for one in group.get("ReferencedBeamSequence", ())),
-        )
-        for place, group in enumerate(_groups_of(file), 1)
-    }
+def _fraction_groups(file: Dataset, treating: set[int]) -> dict[int, tuple[int, tuple[int, ...]]]:
+    """Those that have a treatment beam, each with its number of fractions and the numbers of those beams."""
+    groups = {}
+    for place, group in enumerate(_groups_of(file), 1):
+        listed = (int(one.ReferencedBeamNumber) for one in group.get("ReferencedBeamSequence", ()))
+        if numbers := tuple(number for number in listed if number in treating):
+            groups[int(group.get("FractionGroupNumber") or place)] = _fraction_count(group), numbers
+    return groups
 
 
 def _treatment_beams(file: Dataset) -> list[Beam]:
@@ -85,19 +73,19 @@ def _treatment_beams(file: Dataset) -> list[Beam]:
                 raise InputError(f"The plan's fractions use beam {number}, which the file lacks. Is it cut short?")
             uses[number].append((_fraction_count(group), number_in(one, "BeamMeterset")))
     items = [one for one in items if (one.get("TreatmentDeliveryType") or "TREATMENT") in _TREATING]
-    course = {number: sum(count * (units or 0) for count, units in used) for number, used in uses.items()}
-    if any(course[int(one.BeamNumber)] for one in items):
+    course_mu = {number: sum(count * (units or 0) for count, units in used) for number, used in uses.items()}
+    if any(course_mu[int(one.BeamNumber)] for one in items):
         dosed = {
             int(one.ReferencedBeamNumber)
             for group in _groups_of(file)
             for one in group.get("ReferencedBeamSequence", ())
             if number_in(one, "BeamDose") and number_in(one, "BeamMeterset") is None
         }
-        items = [one for one in items if course[int(one.BeamNumber)] or int(one.BeamNumber) in dosed]
+        items = [one for one in items if course_mu[int(one.BeamNumber)] or int(one.BeamNumber) in dosed]
     beams = []
     for one in items:
         count = sum(count for count, _ in uses[int(one.BeamNumber)]) or 1
-        beams.append(replace(read_beam(one, file, course[int(one.BeamNumber)] / count), fraction_count=count))
+        beams.append(replace(read_beam(one, file, course_mu[int(one.BeamNumber)] / count), fraction_count=count))
     return beams
 
 

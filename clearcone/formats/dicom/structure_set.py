@@ -7,9 +7,8 @@ import numpy as np
 from pydicom import Dataset
 
 from clearcone.errors import InputError
-from clearcone.formats.dicom.export_folder import referenced_uids
 from clearcone.formats.dicom.header import read_header
-from clearcone.formats.dicom.objects import opened
+from clearcone.formats.dicom.objects import opened, referenced_uids
 from clearcone.formats.dicom.series import Series, dicom_files
 from clearcone.records.contours import Outline, Roi, StructureSet
 from clearcone.records.structures import distinct

@@ -10,7 +10,6 @@ from pydicom.dataset import Dataset
 from pydicom.uid import CTImageStorage, generate_uid
 
 from clearcone.errors import Code, InputError
-from clearcone.formats.dicom.identity import ORIENTATION_BY_POSITION
 from clearcone.formats.dicom.objects import (
     MOST_DESCRIPTION_CHARACTERS,
     Attributes,
@@ -24,7 +23,7 @@ from clearcone.formats.dicom.objects import (
 )
 from clearcone.formats.kinds import SYNTHETIC_MARK
 from clearcone.records.geometry import as_volume, is_square_and_axial
-from clearcone.records.header import Header, Kind
+from clearcone.records.header import ORIENTATION_BY_POSITION, Header, Kind
 from clearcone.records.levels import HIGHEST_AIR_HU
 from clearcone.records.scan import Derivation, Scan
 

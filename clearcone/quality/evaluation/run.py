@@ -1,6 +1,5 @@
 """Shares the cases out, keeps each score as it is made, and takes their means."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
@@ -12,6 +11,7 @@ import numpy as np
 from clearcone import __version__
 from clearcone.compute.process_group import join_process_group
 from clearcone.config import read_json, write_json
+from clearcone.digests import digest
 from clearcone.errors import InputError
 from clearcone.progress import Progress, silent
 from clearcone.quality.commissioning.cases import Case, find_cases
@@ -89,14 +89,9 @@ def _record_file(out: Path, case: Case, model: Model | None, settings: Settings,
     scans = [scan.root / scan.path for scan in (case.scan, case.reference, case.mask) if scan]
     bundles = [model.bundle, model.bundle.shading()] if model else []
     files = [*scans, *(bundle.folder / WEIGHTS for bundle in bundles)]
-    key = (
-        __version__,
-        _RECORD_FORMAT,
-        settings,
-        fid,
-        [(str(file.resolve()), file.stat().st_mtime_ns) for file in files],
-    )
-    return out / "scores" / f"{hashlib.sha256(repr(key).encode()).hexdigest()[:24]}.json"
+    states = [(str(file.resolve()), file.stat().st_mtime_ns) for file in files]
+    key = (__version__, _RECORD_FORMAT, settings, fid, states)
+    return out / "scores" / f"{digest(repr(key), 24)}.json"
 
 
 def _summary(records: dict[str, list[Record]], failed: dict[str, str]) -> Evaluation:

@@ -14,8 +14,8 @@ from clearcone.records.geometry import AxialView
 from clearcone.records.plan import Floats, Plan
 
 _FARTHEST_BODY_MM = 250.0  # behind an isocentre in air, as at an extended distance
-_USUAL_HIGHEST = (0.9, 1.7)  # of the prescription
-_IN_THE_FIELD = 0.2  # of the highest dose
+_USUAL_HIGHEST_SHARE = (0.9, 1.7)  # of the prescription
+_IN_FIELD_SHARE = 0.2  # of the highest dose
 
 
 def placement_cautions(plan: Plan, body: sitk.Image) -> list[str]:
@@ -34,27 +34,25 @@ def placement_cautions(plan: Plan, body: sitk.Image) -> list[str]:
 
 def dose_cautions(gray: sitk.Image, medium: DoseMedium, plan: Plan) -> list[str]:
     view = AxialView(gray)
-    by_slice = view.slice_ranges[1]
-    by_slice = by_slice[by_slice > 0]
-    share = by_slice.max() / (plan.prescription_gy or by_slice.max())
-    is_unusual = not _USUAL_HIGHEST[0] < share < _USUAL_HIGHEST[1]
+    by_slice_gy = view.slice_ranges[1]
+    by_slice_gy = by_slice_gy[by_slice_gy > 0]
+    share = by_slice_gy.max() / (plan.prescription_gy or by_slice_gy.max())
+    is_unusual = not _USUAL_HIGHEST_SHARE[0] < share < _USUAL_HIGHEST_SHARE[1]
+    reaches_an_end = by_slice_gy[[0, -1]].max() > _IN_FIELD_SHARE * by_slice_gy.max()
     problems = {
         f"The highest dose is {share:.0%} of the prescription. Are the output and the scan right?": is_unusual,
-        "The beams reach the end of the scan, and beyond it counts as vacuum.": by_slice[[0, -1]].max()
-        > _IN_THE_FIELD * by_slice.max(),
+        "The beams reach the end of the scan, and beyond it counts as vacuum.": reaches_an_end,
         "The body meets the edge of the scan, and a beam through that cut gives too high a dose.": medium.is_cut,
     }
     return [text for text, applies in problems.items() if applies]
 
 
 def beam_cautions(plan: Plan, beam_data: Sequence[BeamEntry]) -> list[str]:
+    has_bolus = any(beam.bolus_roi_numbers for beam in plan.beams)
+    lacks_output = any("cgy_per_mu" not in stated_for(beam, beam_data) for beam in plan.beams)
     problems = {
-        "The plan has a bolus, which is a structure and so was left out. `review` includes it.": any(
-            beam.bolus_roi_numbers for beam in plan.beams
-        ),
-        "No site file states the output, so it is taken as 1 cGy/MU at dmax and 100 cm SSD.": any(
-            "cgy_per_mu" not in stated_for(beam, beam_data) for beam in plan.beams
-        ),
+        "The plan has a bolus, which is a structure and so was left out. `review` includes it.": has_bolus,
+        "No site file states the output, so it is taken as 1 cGy/MU at dmax and 100 cm SSD.": lacks_output,
     }
     return [text for text, applies in problems.items() if applies]
 
