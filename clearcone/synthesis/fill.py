@@ -52,10 +52,13 @@ class Filled:
 def fill(cbct: TranslatedCbct, sct: Stack, ct: RegisteredCt, grid: sitk.Image | None = None) -> Filled:
     """On a `grid` in the CBCT's frame. By default that is the CBCT's own, grown to hold the CT's body and couch."""
     image, coverage = as_volume(cbct.image(sct.hu)), cbct.coverage
-    grid = sitk.ConstantPad(image, *_growth(image, ct)) if grid is None else grid
+    growth = _growth(image, ct) if grid is None else None
+    grid = sitk.ConstantPad(image, *growth) if growth else grid
 
     def on_grid(voxels: NDArray[Any], how: int, outside: float = 0) -> NDArray[Any]:
         source = as_volume(cbct.view.to_image(voxels))
+        if growth:  # the voxels stay where they are
+            return AxialView(sitk.ConstantPad(source, *growth, outside)).voxels.copy()
         return AxialView(sitk.Resample(source, grid, sitk.Transform(), how, outside)).voxels.copy()
 
     view, share = AxialView(grid), _own_share(cbct)
@@ -70,9 +73,8 @@ def fill(cbct: TranslatedCbct, sct: Stack, ct: RegisteredCt, grid: sitk.Image | 
     planned, transform = planning.result()
     known = ~np.isnan(planned)
     own_share[~known] = 1
-    for section, shares, planned_hu in zip(
-        hu, own_share, planned, strict=True
-    ):  # whole volumes would triple the memory
+    # Slice by slice, as whole volumes would triple the memory.
+    for section, shares, planned_hu in zip(hu, own_share, planned, strict=True):
         np.rint(shares * section + (1 - shares) * np.nan_to_num(planned_hu), out=section)
     origin = np.select(
         [own_share == 0, own_share < 1, quality == 2, (quality == 1) | (hu > AIR_HU)],

@@ -36,6 +36,8 @@ def psnr_db(hu: Hu, reference: Hu, mask: Mask) -> float:
 
 
 def ssim(hu: Hu, reference: Hu, mask: Mask) -> float:
+    box = box_around(mask, _WINDOW // 2)
+    hu, reference, mask = hu[box], reference[box], mask[box]
     luminance, one, other, covariance = _local_statistics(_masked(hu, mask), _masked(reference, mask), mask)
     return mean(luminance * (2 * covariance + _CONTRAST_FLOOR) / (one + other + _CONTRAST_FLOOR))
 
@@ -44,8 +46,10 @@ def ms_ssim(hu: Hu, reference: Hu, mask: Mask) -> float:
     """Unlike the usual one, SynthRAD's weights luminance at every scale, and weights before it averages."""
     missing = np.maximum(_SMALLEST_SIDE_FOR_SCALES - np.array(mask.shape), 0)
     margins = np.stack([missing // 2, missing - missing // 2], 1)
-    first, second = (np.pad(_masked(image, mask), margins, mode="edge") for image in (hu, reference))
-    mask = np.pad(mask, margins, mode="edge")
+    first, second = _masked(hu, mask), _masked(reference, mask)
+    if missing.any():
+        first, second = (np.pad(image, margins, mode="edge") for image in (first, second))
+        mask = np.pad(mask, margins, mode="edge")
     product = 1.0
     for weight in _SCALE_WEIGHTS:
         if not mask.any():
@@ -78,7 +82,9 @@ def tissue_labels(reference: Hu, mask: Mask) -> NDArray[np.uint8]:
 
 
 def _masked(hu: Hu, mask: Mask) -> Hu:
-    return (hu.clip(*RANGE_HU) - RANGE_HU[0]) * mask
+    masked = np.zeros(hu.shape, hu.dtype)
+    masked[mask] = hu[mask].clip(*RANGE_HU) - RANGE_HU[0]
+    return masked
 
 
 def _halved(image: Hu) -> Hu:
