@@ -39,7 +39,8 @@ class GrainRefiner(nn.Module):
         def refine(noisy: Tensor, step: Tensor) -> Tensor:
             strengths = F.softplus(_FIRST_STRENGTH + 4 * self.strengths(clues, step_code(step)))
             grains = F.conv2d(noise_in(noisy, draft, step), kernels.contiguous(), padding=_KERNEL_PX // 2)
-            grain = (grains * F.interpolate(strengths, draft.shape[-2:], mode="bilinear")).sum(1, keepdim=True)
+            # The product takes its first factor's memory layout, and this one is the quicker to sum.
+            grain = (F.interpolate(strengths, draft.shape[-2:], mode="bilinear") * grains).sum(1, keepdim=True)
             return draft.addcmul(grain, in_matter)
 
         return refine
