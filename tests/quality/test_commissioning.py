@@ -31,7 +31,6 @@ def measure(monkeypatch):
     """Runs a check on a stand-in model, given as a function of the voxels."""
 
     def measure(fault, check, *arguments):
-        monkeypatch.setattr(ModelRun, "__init__", lambda self, stack, model: setattr(self, "stack", stack))
         monkeypatch.setattr(
             ModelRun, "slices", lambda self, settings, numbers=None: fault(self.stack.hu.copy())[numbers or slice(None)]
         )

@@ -71,7 +71,7 @@ def test_a_setting_that_spoils_only_what_the_screening_does_not_paint_is_not_pic
 
 def test_a_miss_that_no_slider_mends_is_named_and_does_not_stop_the_search(ct, monkeypatch):
     def filling_gas(values, steps):
-        return values.clamp(min=0.6).where(blur((values > 0.5).float(), 12.0) > 0.8, values)
+        return values.clamp(min=0.6).where(blur((values > 0.5).float(), 12.0) > 0.72, values)
 
     translate_by(monkeypatch, filling_gas)
     tuning = clearcone.tune(ct[:, :, :1], model="stylenet", shading=False)
