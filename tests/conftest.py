@@ -82,3 +82,10 @@ def remembered_registrations():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(registered_ct, "register", remembered)
         yield
+
+
+@pytest.fixture
+def few_pairs(monkeypatch):
+    """For tests of what surrounds the training. A run simulates and validates on two slices at a time, not eight."""
+    for module in ("pairs", "recipes.recipe"):
+        monkeypatch.setattr(f"clearcone.training.{module}.SIMULATION_BATCH", 2)

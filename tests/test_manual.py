@@ -72,7 +72,13 @@ def examples(tmp_path_factory, cbct, ct):
 
 
 @pytest.fixture
-def among_examples(examples, tmp_path, monkeypatch):
+def among_examples(examples, tmp_path, monkeypatch, remembered_registrations, few_pairs):
+    for name, values in (
+        ("quality.tuning.ETAS", (10,)),
+        ("quality.tuning.STEPS", (1, 2)),
+        ("reports.tuning.STEPS", (1, 2)),
+    ):
+        monkeypatch.setattr(f"clearcone.{name}", values)  # the whole search has tests of its own
     shutil.copytree(examples, tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))

@@ -40,7 +40,7 @@ def archive(tmp_path_factory):
 
 
 @pytest.fixture
-def briefly(monkeypatch):
+def briefly(monkeypatch, few_pairs):
     """Painting inserts takes most of the time, and has tests of its own."""
     monkeypatch.setattr(trial, "cbct_checks", lambda cbct, reference, model, *_: [WholeScan(cbct, reference, model)])
     monkeypatch.setitem(runs._FEW_PATIENTS, "data", {"first_pairs": 1, "reuse": 1000})

@@ -157,7 +157,8 @@ def test_a_model_trained_on_the_studies_serves_without_a_restart(client, url, sc
         assert requests.post(f"{url}/train/fgdm", json={"name": name}).status_code == 400
     as_the_stock_plug_in_sends_it = {"name": "fgdm", "config": ""}
     assert "already" in requests.post(f"{url}/train/fgdm", json=as_the_stock_plug_in_sends_it).text
-    client.train_start("fgdm", {"name": "ours", "steps": 2, "config": {"data": {"first_pairs": 1}}})
+    config = {"data": {"first_pairs": 1}, "schedule": {"batch": 2, "validations": 1, "validation_slices": 1}}
+    client.train_start("fgdm", {"name": "ours", "steps": 2, "config": config})
     wait_for(lambda: client.train_status()["status"] in ("DONE", "ERROR"))
     assert "ours" in client.info()["models"], client.train_status()
     result = voxels(sitk.ReadImage(client.infer("ours", "today_cbct", {})[0]))

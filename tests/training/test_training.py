@@ -67,7 +67,7 @@ def test_a_patients_scans_stay_together_and_unusable_ones_are_listed(ct, cbct, t
     assert "Ann" not in (tmp_path / "cache" / "index.json").read_text()
 
 
-def test_a_translator_carries_the_shading_model_it_was_trained_behind(cache, cbct, tmp_path):
+def test_a_translator_carries_the_shading_model_it_was_trained_behind(cache, cbct, tmp_path, few_pairs):
     cbct = cbct[:, :, :1]
     train(assigned(load_config("shading"), QUICK), cache, tmp_path / "shade")
     train(assigned(load_config("fgdm"), QUICK), cache, tmp_path / "ours", shading=tmp_path / "shade")
@@ -216,7 +216,7 @@ def test_a_cbct_that_nothing_names_as_one_is_not_trained_on(cbct, ct, tmp_path):
     assert left_out.startswith("second.nrrd: It looks like a CBCT")
 
 
-def test_a_run_goes_on_from_a_model_of_other_widths(cache, tmp_path):
+def test_a_run_goes_on_from_a_model_of_other_widths(cache, tmp_path, few_pairs):
     quick = {"schedule": {"steps": 1, "batch": 1, "validation_slices": 1}, "data": {"first_pairs": 1}}
     config = updated(load_config("fgdm"), quick)
     train(updated(config, {"network_options": {"widths": [8, 8]}}), cache, tmp_path / "narrow")
