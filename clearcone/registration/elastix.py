@@ -16,8 +16,9 @@ _PARAMETERS = {
     "Registration": "MultiMetricMultiResolutionRegistration",
     "Transform": "RecursiveBSplineTransform",
     "FinalGridSpacingInPhysicalUnits": "20",
-    # A grid that is coarse within the slices would follow a skin that has moved in, and swing back deep under the ribs.
-    "GridSpacingSchedule": "1 1 4 1 1 2 1 1 1",
+    # After the first level, a grid that is coarse within the slices would follow a skin that has moved in, and swing
+    # back deep under the ribs.
+    "GridSpacingSchedule": "4 4 4 1 1 2 1 1 1",
     "Metric": "AdvancedMattesMutualInformation TransformBendingEnergyPenalty",
     "Metric1Weight": "40",
     "NumberOfHistogramBins": "32 32 64",
