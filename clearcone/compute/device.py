@@ -1,7 +1,8 @@
 """Where the networks run, in what precision, and how many slices at a time."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import TypeVar
@@ -59,13 +60,23 @@ class Runtime:
         while batch := items[done : done + size]:
             progress(done / len(items))
             try:
-                results.append(work(batch))
+                with gpu_shortage_as_memory_error():
+                    results.append(work(batch))
                 done += len(batch)
-            except torch.OutOfMemoryError:
+            except MemoryError:
                 if not (size := len(batch) // 2):
-                    raise MemoryError from None
+                    raise
         progress(1.0)
         return results
+
+
+@contextmanager
+def gpu_shortage_as_memory_error() -> Iterator[None]:
+    """Every door explains a `MemoryError`, and torch's own error is not one."""
+    try:
+        yield
+    except torch.OutOfMemoryError:
+        raise MemoryError from None
 
 
 def place(network: nn.Module, device: torch.device) -> nn.Module:

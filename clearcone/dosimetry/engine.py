@@ -8,7 +8,7 @@ import SimpleITK as sitk
 import torch
 from torch import Tensor
 
-from clearcone.compute.device import Runtime
+from clearcone.compute.device import Runtime, gpu_shortage_as_memory_error
 from clearcone.compute.lanes import lane_count, lanes
 from clearcone.dosimetry.bundles import RayBundle, outline_mm
 from clearcone.dosimetry.direct import DirectBundle
@@ -30,6 +30,7 @@ _DIRECT_MARGIN_WIDTHS = 10
 class DoseEngine:
     """All that does not depend on the anatomy is done once, here. A call keeps nothing."""
 
+    @gpu_shortage_as_memory_error()
     def __init__(
         self, plan: Plan, grid: sitk.Image, beam_data: Sequence[BeamEntry] = (), device: torch.device | str = "auto"
     ) -> None:
@@ -60,6 +61,7 @@ class DoseEngine:
             if (rays := Rays.through(lattice, view.source_mm, view.isocentre_mm, outline, pitch_mm))
         ]
 
+    @gpu_shortage_as_memory_error()
     def __call__(
         self, density: sitk.Image, progress: Progress = silent, *, boluses: Mapping[int, sitk.Image] | None = None
     ) -> sitk.Image:

@@ -169,6 +169,17 @@ def test_what_is_not_modelled_is_refused_by_name():
         dose_of(replace(beam(name="Medial"), unmodelled="a wedge"))
 
 
+def test_a_gpu_that_is_short_of_memory_gives_the_error_that_doors_explain(lopsided, monkeypatch):
+    def run_out(*_):
+        raise torch.OutOfMemoryError
+
+    density, plan, _ = lopsided
+    engine = DoseEngine(plan, density)
+    monkeypatch.setattr(DoseEngine, "_deposit", run_out)
+    with pytest.raises(MemoryError):
+        engine(density)
+
+
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 def test_a_gpu_gives_the_same_dose(lopsided):
     density, plan, usual = lopsided
