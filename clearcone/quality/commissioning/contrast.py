@@ -116,13 +116,16 @@ class _Site:
 
 
 def _scenes(site: _Site, model: Model, kinds: Sequence[InsertKind], random: np.random.Generator) -> Iterator[_Scene]:
-    """Every kind that fits in this slab once, as many to a scene as keep clear of each other."""
+    """Every kind that fits in this slab, as many to a scene as keep clear of each other.
+
+    Spare room gets kinds again. That costs no further run of the model, and steadies their means.
+    """
     slab, middle, room_mm = site.plain.stack, site.middle, site.room_mm
-    waiting = [kind for kind in kinds if room_mm[kind.tissue].max() > kind.diameter_mm / 2 + 1]
+    waiting = fitting = [kind for kind in kinds if room_mm[kind.tissue].max() > kind.diameter_mm / 2 + 1]
     while waiting:
         hu, cores = slab.hu.copy(), {}
         clear_mm = np.full(hu.shape[1:], np.inf)
-        for kind in waiting:
+        for kind in dict.fromkeys([*waiting, *fitting]):
             radius_mm = kind.diameter_mm / 2
             places = np.flatnonzero((room_mm[kind.tissue] > radius_mm + 1) & (clear_mm > radius_mm + _CLEARANCE_MM))
             if len(places):
