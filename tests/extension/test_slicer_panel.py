@@ -111,6 +111,27 @@ def test_comparing_fills_the_table_whose_last_column_follows_the_sliders(user, c
     assert "Out of tolerance" in user.verdictLabel.text()
 
 
+def test_a_comparison_brings_the_missed_tolerances_into_sight(user, cbct_node, ct_node):
+    from PySide6 import QtTest
+
+    user.pages.window().resize(455, 510)  # what 1366 by 768 pixels leave
+    make_sct(user, cbct_node)
+    user.tabs.setCurrentWidget(user.compareTab)
+    user.slide(user.maeBox, 1)
+    compare(user, ct_node)
+    QtTest.QTest.qWait(400)
+    assert user.toleranceLabel.visibleRegion().boundingRect() == user.toleranceLabel.rect()
+
+
+def test_a_blank_slice_of_the_cbct_is_named(user, cbct_node):
+    array(cbct_node)[::2] = -1000
+    user.pick(user.cbctSelector, cbct_node)
+    user.click(user.viewsButton)
+    titles = [user.titles()]
+    user.scroll(0, 3)
+    assert sorted([*titles, user.titles()]) == [["CBCT"] * 2, ["No CBCT here"] * 2]
+
+
 def test_the_offset_is_told_and_a_click_on_a_finding_goes_there(user, small_pair):
     stored = voxels(small_pair[0]).clip(-1024) + 1024
     stored[3, 50:53, 45:48] = 9000
@@ -315,3 +336,25 @@ def test_the_stand_in_is_as_strict_as_pythonqt(user):
     widgets = user.panel.widget.real.findChildren(QtWidgets.QWidget)
     unknown = {bytes(name.data()) for widget in widgets for name in widget.dynamicPropertyNames()}
     assert [name for name in unknown if not name.startswith(b"_")] == []  # what the .ui file sets, but no class has
+
+
+def test_a_redraw_without_a_change_paints_nothing(user, cbct_node):
+    """A job's every poll brings one, and each painting takes processor time from a server on the same computer."""
+    from PySide6 import QtCore
+
+    painted = []
+
+    class Spy(QtCore.QObject):
+        def eventFilter(self, widget, event):
+            if event.type() == QtCore.QEvent.Paint:
+                painted.append(widget.metaObject().className())
+            return False
+
+    user.pick(user.cbctSelector, cbct_node)
+    user.pages.window().show()
+    QtCore.QCoreApplication.processEvents()
+    QtCore.QCoreApplication.instance().installEventFilter(spy := Spy())
+    user.panel.wake()
+    user.wait()
+    QtCore.QCoreApplication.instance().removeEventFilter(spy)
+    assert painted == []

@@ -141,6 +141,7 @@ def check_gamma_turns_red_at_one(user):
         red, green, blue = rendered(view)[200, 200].astype(int)
         assert (red > max(green, blue) + 100) == fails
     assert not slicer.vtkSlicerColorLogic.GetColorLegendDisplayNode(wash) and "Over 1 fails" in user.keyLabel.text()
+    assert 'rgb(255,20,0)">■</span>&nbsp;1 ' in user.keyLabel.text()  # red has the figure at which it begins
 
 
 def check_old_lines_vanish_at_once_and_leave_the_scene_later_with_each_model_first(user):
@@ -170,6 +171,27 @@ def test_what_rounds_to_zero_has_no_sign(application):
     from ClearConeLib.panel.controls import figure_text
 
     assert [figure_text(value, "+.1f") for value in (-0.04, 0.04, -0.06, None)] == ["0.0", "0.0", "-0.1", "–"]
+
+
+def test_a_figure_just_over_its_limit_does_not_read_as_the_limit(application):
+    from ClearConeLib.panel.controls import figure_above
+
+    assert [figure_above(value, 3) for value in (3.26, 3.04, 3.004)] == ["3.3", "3.04", "3.004"]
+
+
+def test_the_chosen_fraction_stays_in_sight_when_the_list_gets_shorter(open_panel):
+    from ClearConeLib.panel.controls import set_cells
+
+    user = open_panel()
+    set_cells(user.panel.ui.fractionTable, [[str(number)] for number in range(8)])
+    user.reviewResults.show()
+    (table := user.fractionTable).setFixedHeight(400)
+    slicer.app.processEvents()
+    table.blockSignals(True)  # as there is no review to follow the choice
+    table.selectRow(7)
+    table.setFixedHeight(120)
+    slicer.app.processEvents()
+    assert table.viewport().rect().contains(table.visualItemRect(table.item(7, 0)))
 
 
 def test_a_thai_name_is_listed_as_its_files_spell_it(open_panel, course, monkeypatch):

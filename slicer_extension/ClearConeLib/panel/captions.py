@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from itertools import chain, repeat
 from typing import Any
 
-from ClearConeLib.panel.controls import Caption, figure_text
+from ClearConeLib.panel.controls import Caption, figure_above, figure_text
 from ClearConeLib.panel.layers import sct_in_view
 from ClearConeLib.scene.dicom import header_of, missing_source
 from ClearConeLib.scene.dicom_files import name_of, patient_text, text_of
@@ -140,7 +140,7 @@ def _scores(case: Case) -> Scores | None:
 
 def _missed(scores: Scores) -> list[str]:
     return [
-        f"{measure['name']}: {measure['value']:.1f} {measure['unit']}, over {measure['at_most']:g}."
-        for measure in scores.verdict or ()
-        if not measure["passed"]
+        f"{one['name']}: {figure_above(one['value'], one['at_most'])} {one['unit']}, over {one['at_most']:g}."
+        for one in scores.verdict or ()
+        if not one["passed"]
     ]

@@ -39,6 +39,11 @@ def set_visible(is_visible: bool, *widgets: Widget) -> None:
         widget.setVisible(is_visible)
 
 
+def set_tab_text(tabs: Widget, index: int, text: str) -> None:
+    if tabs.tabText(index) != text:  # Qt would paint the window anew even for the same text
+        tabs.setTabText(index, text)
+
+
 def set_items(combo: Widget, texts: Mapping[str, str], chosen: str) -> None:
     """`texts` has a text for each key."""
     if [(combo.itemData(row), combo.itemText(row)) for row in range(combo.count)] != list(texts.items()):
@@ -69,6 +74,12 @@ def figure_text(value: float | None, form: str = ".1f") -> str:
         return "–"
     text = format(value, form)
     return text if float(text) else text.lstrip("+-")
+
+
+def figure_above(value: float, limit: float) -> str:
+    """With as many decimals as it takes not to read as the limit itself."""
+    texts = [f"{value:.{decimals}f}" for decimals in (1, 2, 3)]
+    return next((text for text in texts if float(text) > limit), texts[-1])
 
 
 def set_cells(table: Widget, rows: Sequence[Sequence[Cell]]) -> None:

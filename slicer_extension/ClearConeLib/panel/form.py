@@ -7,7 +7,18 @@ from typing import Any
 
 from ClearConeLib.errors import DIFFERENT_PATIENTS
 from ClearConeLib.panel import captions
-from ClearConeLib.panel.controls import Caption, assign, say, set_cells, set_items, set_lines, set_slider, set_visible
+from ClearConeLib.panel.controls import (
+    Caption,
+    assign,
+    fit_rows,
+    say,
+    set_cells,
+    set_items,
+    set_lines,
+    set_slider,
+    set_tab_text,
+    set_visible,
+)
 from ClearConeLib.panel.preferences import Preferences
 from ClearConeLib.scene.dicom import missing_source
 from ClearConeLib.scene.parameters import Role, choices, chosen
@@ -36,6 +47,7 @@ _OUTPUTS = {
 }
 _WINDOWS = {"soft_tissue": "Soft tissue", "lung": "Lung", "bone": "Bone"}
 _REGISTRATIONS = {"deformable": "Deformable", "rigid": "Rigid", "none": "As they lie"}
+_LEAST_ERROR_ROWS = 8
 _SEGMENTS_ON = {"ct": "on the planning CT", "cbct": "on the CBCT"}
 
 
@@ -95,12 +107,13 @@ class Form:
         ui, case = self._ui, self._logic.case
         findings = captions.findings(case) if case else []
         set_lines(ui.findingsList, [("→ " if one["position_mm"] else "") + one["text"] for one in findings])
-        ui.tabs.setTabText(0, f"Findings ({len(findings)})" if findings else "Findings")
+        set_tab_text(ui.tabs, 0, f"Findings ({len(findings)})" if findings else "Findings")
         set_items(ui.registrationCombo, _REGISTRATIONS, choices().registration)
         assign(ui.samePatientCheck, checked=choices().same_patient)
         ui.samePatientCheck.setVisible(choices().same_patient or self._logic.message.code == DIFFERENT_PATIENTS)
         set_items(ui.segmentsOnCombo, _SEGMENTS_ON, choices().segments_on)
         set_cells(ui.errorTable, captions.table_rows(case) if case else [])
+        fit_rows(ui.errorTable, _LEAST_ERROR_ROWS)
         assign(ui.exportButton, text=captions.export_button(case))
         self._caption(ui.findingsLabel, captions.about_findings)
         self._caption(ui.toleranceLabel, lambda case: captions.about_comparison(case, site))

@@ -35,7 +35,7 @@ def layers_of(case: Case) -> list[Layer]:
     """The CBCT and the result, and where there are such, the planning CT and a map."""
     sct, preview = case.sct, case.previews.shown
     offset_hu = preview.scale.hu_offset if preview else sct.record.hu_offset if sct else 0.0
-    cbct = Layer(case.cbct.node, "CBCT", _GREY, offset_hu)
+    cbct = Layer(case.cbct.node, "No CBCT here" if _is_blank(case, case.cbct.node) else "CBCT", _GREY, offset_hu)
     result = _result(case) or cbct
     return [cbct, result, *filter(None, (_planning_ct(case), _map(case, result)))]
 

@@ -90,27 +90,26 @@ def key(display: FractionDisplay, review: Reviewed) -> str:
     isodoses = " ".join(_swatch(colour, f"{percent}%") for percent, colour in fraction.isodose_colours.items())
     doses = {
         "isodoses": f"{isodoses} of {gray:.1f} Gy",
-        "difference": f"Today less plan: {_scale('difference', '+g')} % of {gray:.1f} Gy",
-        "gamma": f"Gamma {criteria['gamma_percent']:g}%/{criteria['gamma_distance_mm']:g} mm: {_scale('gamma', 'g')} "
-        "Over 1 fails.",
+        "difference": f"Off plan by over {_scale('difference', '+g')}% of {gray:.1f} Gy",
+        "gamma": f"Gamma {criteria['gamma_percent']:g}%/{criteria['gamma_distance_mm']:g} mm, over "
+        f"{_scale('gamma', 'g')}. Over 1 fails.",
     }
     lines = f"White is the skin. Thick is today, thin the plan. {_swatch(colours.NOT_SEEN, 'Not seen')}"
     return f"{lines}<br>{doses.get(display.overlay, '') if gray else ''}"
 
 
 def _scale(wash: str, form: str) -> str:
-    """Each colour stands between its edges."""
+    """Each colour has the edge at which it begins, going outwards from the clear band."""
     bands = colours.WASHES[wash]
-    edges = [*(format(edge, form) for edge in bands.edges), ""]
-    return "&nbsp;".join(_swatch(colour, edge) for colour, edge in zip(bands.colours, edges))
+    shown = filter(None, bands.colours)
+    return " ".join(_swatch(colour, format(edge, form)) for colour, edge in zip(shown, bands.edges))
 
 
 def _omissions(review: Reviewed) -> list[str]:
     return [*(f"Left out {line}" for line in review.figures["left_out"]), *review.figures["gaps"]]
 
 
-def _swatch(colour: Colour | None, text: str) -> str:
-    """Without a colour, it is an empty box."""
-    channels = ",".join(str(round(255 * channel)) for channel in colour or ())
-    box = f'<span style="color: rgb({channels})">■</span>' if colour else "□"
+def _swatch(colour: Colour, text: str) -> str:
+    channels = ",".join(str(round(255 * channel)) for channel in colour)
+    box = f'<span style="color: rgb({channels})">■</span>'
     return f"{box}&nbsp;{text.replace(' ', '&nbsp;')}"

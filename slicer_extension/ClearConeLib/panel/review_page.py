@@ -91,6 +91,7 @@ class ReviewPage:
         ui, start = self._ui, self._logic.start_on_review
         actions.on(ui.fractionTable, "itemSelectionChanged()", self._with_review(self._choose_fraction))
         actions.on(ui.fractionTable, "clicked(QModelIndex)", lambda _: self.bring_views())
+        ui.fractionTable.verticalScrollBar().connect("rangeChanged(int,int)", self._scroll_to_fraction)
         actions.on(ui.structureTable, "itemChanged(QTableWidgetItem*)", self._with_review(self._tick_structures))
         actions.on_item(ui.overlayCombo, self._with_review(lambda review, key: review.display.set_overlay(key)))
         actions.on_item(ui.trendCombo, partial(setattr, self, "_trend_figure"))
@@ -104,6 +105,12 @@ class ReviewPage:
     def _choose_fraction(self, review: Review) -> None:
         if (row := self._ui.fractionTable.currentRow()) >= 0:
             review.choose_fraction(row)
+
+    def _scroll_to_fraction(self, *_range: int) -> None:
+        """The list gets its height only after the row has been chosen."""
+        table = self._ui.fractionTable
+        if item := table.item(table.currentRow(), 0):
+            table.scrollToItem(item)
 
     def _tick_structures(self, review: Review, _item: object) -> None:
         review.display.tick(ticks_of(self._ui.structureTable))

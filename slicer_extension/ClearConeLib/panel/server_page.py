@@ -7,7 +7,7 @@ from typing import Any
 import slicer
 
 from ClearConeLib.panel.actions import Actions
-from ClearConeLib.panel.controls import Caption, say
+from ClearConeLib.panel.controls import Caption, say, set_tab_text
 from ClearConeLib.panel.preferences import Preferences
 from ClearConeLib.workflows.logic import Logic, Message
 
@@ -26,7 +26,7 @@ class ServerPage:
 
     def redraw(self) -> None:
         state, advice = self._state()
-        self._ui.pages.setTabText(self._ui.pages.count - 1, f"Server: {state}")
+        set_tab_text(self._ui.pages, self._ui.pages.count - 1, f"Server: {state}")
         say(self._ui.connectionLabel, *advice)
 
     def _state(self) -> tuple[str, Caption]:

@@ -23,8 +23,11 @@ from ClearConeLib.scene.parameters import Role, chosen, set_choices
 from ClearConeLib.scene.volumes import Node
 from ClearConeLib.workflows.case import Case
 from ClearConeLib.workflows.comparison import Site
+from ClearConeLib.workflows.error_table import ErrorTable
 from ClearConeLib.workflows.logic import Logic
 from ClearConeLib.workflows.results import KIND_ATTRIBUTE, SCT_KIND
+
+_LAYOUT_MS = 200  # for Qt to make room for new rows
 
 
 class SynthesisPage:
@@ -32,6 +35,9 @@ class SynthesisPage:
         self._ui, self._logic, self._actions, self._preferences, self._views = ui, logic, actions, preferences, views
         self._form = Form(ui, logic)
         self._site: Site | None = None  # None while the density table cannot be read
+        self._table: ErrorTable | None = None
+        self._scroll_timer = qt.QTimer()
+        self._scroll_timer.connect("timeout()", self._scroll_to_table)
         self._prefer()
         ui.sctSelector.addAttribute("vtkMRMLScalarVolumeNode", KIND_ATTRIBUTE, SCT_KIND)
         for name in SELECTORS:
@@ -67,7 +73,16 @@ class SynthesisPage:
         if not views.show(case.cbct if case else None, layers):
             self._actions.afterwards()
         self._form.fill(self._preferences, self._site, views.are_open)
+        before, self._table = self._table, case.reference.table if case else None
+        if self._table and self._table is not before:
+            self._scroll_timer.start(_LAYOUT_MS)
         return [*(layer.node for layer in layers), *views.nodes]
+
+    def _scroll_to_table(self) -> None:
+        """With the tolerances that were missed, which end the page."""
+        self._scroll_timer.stop()
+        bar = self._ui.synthesisArea.verticalScrollBar()
+        bar.value = bar.maximum
 
     def _connect_tasks(self) -> None:
         ui, logic, actions = self._ui, self._logic, self._actions

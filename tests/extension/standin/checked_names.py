@@ -28,12 +28,13 @@ NAMES = {
     "QLabel": (GUI, "text"),
     "QLineEdit": (GUI, "text returnPressed() textChanged(QString)"),
     "QAbstractButton": (GUI, "text checked click clicked() toggled(bool)"),
-    "QAbstractSlider": (GUI, "minimum maximum value valueChanged(int)"),
+    "QAbstractSlider": (GUI, "minimum maximum value valueChanged(int) rangeChanged(int,int)"),
+    "QAbstractScrollArea": (GUI, "verticalScrollBar"),
     "QSpinBox": (GUI, "minimum maximum value valueChanged(int)"),
     "QDoubleSpinBox": (GUI, "value valueChanged(double)"),
     "QProgressBar": (GUI, "maximum value"),
     "QComboBox": (GUI, "count currentIndex clear addItem itemData itemText findData activated(int)"),
-    "QTabWidget": (GUI, "count currentIndex setTabText currentChanged(int)"),
+    "QTabWidget": (GUI, "count currentIndex tabText setTabText currentChanged(int)"),
     "QScrollArea": (GUI, "setWidget"),
     "QColor": (GUI, "fromRgbF"),
     "QListWidget": (
@@ -41,7 +42,10 @@ NAMES = {
         "count currentRow item clear addItems itemClicked(QListWidgetItem*) itemActivated(QListWidgetItem*)",
     ),
     "QListWidgetItem": (GUI, "text"),
-    "QTableWidget": (GUI, "rowCount currentRow item setItem itemSelectionChanged() itemChanged(QTableWidgetItem*)"),
+    "QTableWidget": (
+        GUI,
+        "rowCount currentRow item setItem scrollToItem itemSelectionChanged() itemChanged(QTableWidgetItem*)",
+    ),
     "QTableView": (GUI, "horizontalHeader selectRow rowHeight clicked(QModelIndex)"),
     "QTableWidgetItem": (
         GUI,
