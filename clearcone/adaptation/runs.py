@@ -39,6 +39,11 @@ _UNPAIRED_SHADING: dict[str, Any] = {
     # A CT is crisper than a CBCT, so the critic would reward any rise of the gain. Scatter does call for some.
     "objective": {"adversarial": 0.04, "twin_share": 0.67, "excess_contrast": 1.0, "most_contrast": 1.15},
 }
+# Without pairs, only the twins tell a large, faint lesion from a blotch.
+_GUARDED_LARGE_LESIONS: dict[str, Any] = {
+    "objective": {"inserts": 1.2, "enough_contrast": 1.0},
+    "simulation": {"anatomy": {"lesion_diameter_mm": [20.0, 55.0]}},
+}
 _UNPAIRED_TRANSLATOR: dict[str, Any] = {
     "schedule": {"batch": 3},
     "data": {"crop_px": 96},
@@ -66,6 +71,7 @@ class Runs:
             return reduce(updated, (_FEW_PATIENTS, *changes, limits), load_config(preset))
 
         paired = not isinstance(model.translator, StyleNet)
-        shading = config("shading", SHADING_SHARE, _GUARDED_SHADING, _PAIRED_SHADING if paired else _UNPAIRED_SHADING)
+        own = [_PAIRED_SHADING] if paired else [_UNPAIRED_SHADING, _GUARDED_LARGE_LESIONS]
+        shading = config("shading", SHADING_SHARE, _GUARDED_SHADING, *own)
         preset, changes = ("fgdm", _PAIRED_TRANSLATOR) if paired else ("stylenet", _UNPAIRED_TRANSLATOR)
         return cls(paired, shading, config(preset, 1 - SHADING_SHARE, changes))

@@ -62,6 +62,8 @@ def show(result: "clearcone.Review") -> None:
         typer.echo(f"Fraction {number}, {when}: {fraction.verdict} ({', '.join(figures)})")
         for reason in fraction.reasons if fraction.verdict != "within" else []:
             typer.echo(f"    {reason}")
+    if result.summed and result.summed.warning:
+        typer.echo(result.summed.warning)
     for note in (*result.gaps, *result.notes):
         typer.echo(f"Note: {note}", err=True)
     list_left_out(result.left_out)

@@ -115,3 +115,8 @@ class Sum(_Stored):
     gamma_percent: float | None
     structures: dict[str, StructureChange]
     goals: list[GoalChange]
+
+    @property
+    def warning(self) -> str:
+        lost = [one.goal for one in self.goals if one.planned_met and not one.today_met]
+        return f"The dose so far, scaled to the whole course, misses: {'; '.join(lost)}." if lost else ""

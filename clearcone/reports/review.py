@@ -65,7 +65,8 @@ def _trend(baseline: Baseline, fractions: Sequence[FractionResult]) -> Figure:
     for axes, (name, (title, low, high)) in zip(figure.subplots(1, len(shown)), shown.items(), strict=True):
         first = np.array([getattr(one, name) for one in fractions], float)
         second = np.array([getattr(one.second_opinion, name) for one in fractions], float)
-        axes.axhspan(low, high, color="#dcf0df")
+        if low < high:  # the skin's limit is on the worst beam, and not on this mean
+            axes.axhspan(low, high, color="#dcf0df")
         axes.plot(numbers, second, "+:", color="#777", label="Second opinion")
         axes.plot(numbers, first, color="#333", lw=1)
         for verdict, colour in _COLOURS.items():
@@ -74,5 +75,7 @@ def _trend(baseline: Baseline, fractions: Sequence[FractionResult]) -> Figure:
         axes.set_title(title, size=10)
         axes.set(xlabel="Fraction", xlim=(0.5, len(fractions) + 0.5))
         axes.xaxis.set_major_locator(MaxNLocator(8, integer=True, min_n_ticks=1))
-    figure.legend(*axes.get_legend_handles_labels(), loc="outside right center", frameon=False)
+    figure.legend(
+        *axes.get_legend_handles_labels(), loc="outside right center", frameon=False, title="Fraction's verdict"
+    )
     return figure

@@ -46,7 +46,11 @@ class Filled:
 
     @property
     def findings(self) -> list[Finding]:
-        return [*_still_cut(AxialView(self.image), self.is_missing), *self.seam_findings]
+        return [
+            *_own_part(AxialView(self.origin)),
+            *_still_cut(AxialView(self.image), self.is_missing),
+            *self.seam_findings,
+        ]
 
 
 def fill(cbct: TranslatedCbct, sct: Stack, ct: RegisteredCt, grid: sitk.Image | None = None) -> Filled:
@@ -120,6 +124,21 @@ def _moved_at_seam(ct: RegisteredCt, own: sitk.Image) -> list[Finding]:
     return [Finding("seam", f"{text} How that goes on in the filled part is a guess.")]
 
 
+def _own_part(origin: AxialView) -> list[Finding]:
+    """A planning system gets no map of origins, so the notes must say it."""
+    own = np.flatnonzero((origin.voxels == Origin.SYNTHETIC).any((1, 2)))
+    if not len(own):
+        return []
+    where = f"The day's anatomy lies only within the CBCT's field of view, {_span(origin, own[0], own[-1])}."
+    rest = "The rest has the planning day's outline, organs and contrast agent, so HU can step where the two meet."
+    return [Finding("filled", f"{where} {rest}")]
+
+
+def _span(view: AxialView, first: int, last: int) -> str:
+    middle = np.array(view.voxels.shape[1:]) / 2
+    return "from z = {:.0f} to {:.0f} mm".format(*(view.position_mm([end, *middle])[2] for end in (first, last)))
+
+
 def _still_cut(view: AxialView, is_missing: Mask) -> list[Finding]:
     """The slices in which the body reaches a place that neither scan shows well."""
     hu, step = view.voxels, max(int(_CUT_PIXEL_MM / max(view.pixel_mm)), 1)
@@ -129,13 +148,7 @@ def _still_cut(view: AxialView, is_missing: Mask) -> list[Finding]:
     runs = ndimage.find_objects(ndimage.label((body & near[:, 1:-1, 1:-1]).any((1, 2)) | is_faint)[0])
     if not runs:
         return []
-    middle = np.array(hu.shape[1:]) / 2
-    places = " and ".join(
-        "from z = {:.0f} to {:.0f} mm".format(
-            *(view.position_mm([end, *middle])[2] for end in (run.start, run.stop - 1))
-        )
-        for (run,) in runs
-    )
+    places = " and ".join(_span(view, run.start, run.stop - 1) for (run,) in runs)
     count = sum(run.stop - run.start for (run,) in runs)
     text = f"Slices that stay cut or partly exposed after filling: {count}, {places}. The planning CT lacks them."
     return [Finding("cut", f"{text} Do not calculate dose through them.")]

@@ -110,6 +110,14 @@ def test_the_figures_and_the_page_hold_every_fraction(review):
     assert page.count("data:image/jpeg") == 5 * 7
 
 
+def test_a_goal_that_the_sum_misses_is_named(review):
+    def warning(**met):
+        return review.summed.model_copy(update={"goals": [review.summed.goals[0].model_copy(update=met)]}).warning
+
+    assert "ptv Dmean <= 102%" in warning(planned_met=True, today_met=False)
+    assert not warning(planned_met=True, today_met=True) and not warning(planned_met=False, today_met=False)
+
+
 def test_the_sum_is_the_fractions_dose_where_the_tissue_was_planned(review, export):
     course = clearcone.read_course(export.folder)
     summed = read_dose([review.folder / "summed_dose.dcm"], course.plan).image

@@ -83,6 +83,7 @@ def test_export_grows_the_grid_and_fills_it_from_the_ct(cut, ct, tmp_path):
     printed_by("export", "cbct", "--fill-from", "ct.nii", "--registration", "none", cwd=tmp_path)
     filled = clearcone.read_volume(tmp_path / "export" / "dicom")
     assert filled.GetWidth() > 272
+    assert "The day's anatomy lies only within" in (tmp_path / "export" / "notes.txt").read_text()
     origin = voxels(
         sitk.Resample(sitk.ReadImage(tmp_path / "export" / "origin.nii.gz"), ct, interpolator=sitk.sitkNearestNeighbor)
     )
