@@ -123,6 +123,18 @@ def test_a_comparison_brings_the_missed_tolerances_into_sight(user, cbct_node, c
     assert user.toleranceLabel.visibleRegion().boundingRect() == user.toleranceLabel.rect()
 
 
+def test_each_new_preview_is_drawn_at_once(user, cbct_node):
+    user.pick(user.cbctSelector, cbct_node)
+    user.slide(user.etaSlider, 20)
+    view = slicer.app.layoutManager().sliceWidget(VIEW_NAMES[1]).sliceView().real
+    before = view.forced_renders
+    user.panel.wake()
+    user.wait()
+    assert view.forced_renders == before
+    user.slide(user.etaSlider, 21)
+    assert view.forced_renders > before
+
+
 def test_a_blank_slice_of_the_cbct_is_named(user, cbct_node):
     array(cbct_node)[::2] = -1000
     user.pick(user.cbctSelector, cbct_node)

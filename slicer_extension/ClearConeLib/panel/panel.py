@@ -37,7 +37,7 @@ class Panel:
         self.ui = ui = slicer.util.childWidgetVariables(self.widget)
         self.views, preferences = Views(), Preferences.load()
         self.logic = logic = Logic(self.views.index_in_view, patient_settings())
-        self._actions, self._watch = Actions(logic.fail, self.wake), Watch(self.wake)
+        self._actions, self._watch = Actions(logic.fail, self._follow_action), Watch(self.wake)
         self.review_page = ReviewPage(ui, logic, self._actions)
         self._synthesis_page = SynthesisPage(ui, logic, self._actions, preferences, self.views)
         self._server_page = ServerPage(ui, logic, self._actions, preferences)
@@ -69,6 +69,7 @@ class Panel:
         self._watch.only([])
         self._timer.stop()
         self.review_page.close()
+        self._synthesis_page.close()
         self.logic.close()
         let_threads_finish(_FAREWELL_SECONDS)  # or Slicer would quit before the server is told to forget the scans
         self.logic.connection.stop_server()
@@ -78,6 +79,11 @@ class Panel:
         self._is_stale = True
         if self.is_idle:
             self._timer.start(0)
+
+    def _follow_action(self) -> None:
+        """Qt paints the control before the next turn, and no thread runs meanwhile."""
+        let_threads_run(_HEAD_START_SECONDS)
+        self.wake()
 
     def _chosen_page(self) -> ReviewPage | SynthesisPage:
         return self.review_page if self.ui.pages.currentIndex == REVIEW_PAGE else self._synthesis_page

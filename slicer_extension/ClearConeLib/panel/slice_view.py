@@ -13,7 +13,7 @@ from ClearConeLib.scene.volumes import Node
 def claim_view(logic: Any, title: str, colour: Sequence[float], group: int) -> None:
     """The title stands in for Slicer's corner text, in which a layer's opacity reads as a result."""
     view = logic.GetSliceNode()
-    slicer.app.layoutManager().sliceWidget(view.GetLayoutName()).sliceView().cornerAnnotation().VisibilityOff()
+    _widget_of(logic).cornerAnnotation().VisibilityOff()
     view.SetLayoutLabel(title)
     view.SetLayoutColor(*colour)
     view.SetViewGroup(group)
@@ -31,3 +31,12 @@ def set_layers(logic: Any, below: Node, above: Node, opacity: float, labels: Nod
         composite.SetBackgroundVolumeID(below_id)
         composite.SetForegroundVolumeID(above_id)
         logic.EndSliceCompositeNodeInteraction()
+
+
+def draw_now(logic: Any) -> None:
+    """Left to itself, Slicer first paints the panel and the other views."""
+    _widget_of(logic).forceRender()
+
+
+def _widget_of(logic: Any) -> Any:
+    return slicer.app.layoutManager().sliceWidget(logic.GetSliceNode().GetLayoutName()).sliceView()

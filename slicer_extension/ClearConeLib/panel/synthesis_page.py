@@ -17,6 +17,7 @@ from ClearConeLib.panel.controls import Caption
 from ClearConeLib.panel.form import SELECTORS, TOLERANCE_BOXES, Form
 from ClearConeLib.panel.layers import layers_of
 from ClearConeLib.panel.preferences import Preferences
+from ClearConeLib.panel.slice_view import draw_now
 from ClearConeLib.panel.views import Views
 from ClearConeLib.scene.layouts import LAYOUT_BY_VIEW_COUNT
 from ClearConeLib.scene.parameters import Role, chosen, set_choices
@@ -25,6 +26,7 @@ from ClearConeLib.workflows.case import Case
 from ClearConeLib.workflows.comparison import Site
 from ClearConeLib.workflows.error_table import ErrorTable
 from ClearConeLib.workflows.logic import Logic
+from ClearConeLib.workflows.previews import Preview
 from ClearConeLib.workflows.results import KIND_ATTRIBUTE, SCT_KIND
 
 _LAYOUT_MS = 200  # for Qt to make room for new rows
@@ -35,6 +37,7 @@ class SynthesisPage:
         self._ui, self._logic, self._actions, self._preferences, self._views = ui, logic, actions, preferences, views
         self._form = Form(ui, logic)
         self._site: Site | None = None  # None while the density table cannot be read
+        self._preview: Preview | None = None
         self._table: ErrorTable | None = None
         self._scroll_timer = qt.QTimer()
         self._scroll_timer.connect("timeout()", self._scroll_to_table)
@@ -66,12 +69,18 @@ class SynthesisPage:
         if self.work and (self.work.is_live or self.work.sct):
             self._views.reopen(self.work.cbct)
 
+    def close(self) -> None:
+        self._scroll_timer.stop()
+
     def redraw(self) -> list[Node]:
         """Returns the nodes whose changes call for another."""
         case, views = self.work, self._views
         layers = layers_of(case) if case and views.are_open else []
         if not views.show(case.cbct if case else None, layers):
             self._actions.afterwards()
+        elif layers and case and case.previews.shown is not self._preview:
+            self._preview = case.previews.shown
+            draw_now(views.logics[1])
         self._form.fill(self._preferences, self._site, views.are_open)
         before, self._table = self._table, case.reference.table if case else None
         if self._table and self._table is not before:

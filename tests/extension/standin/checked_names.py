@@ -77,7 +77,7 @@ NAMES = {
     ),
     "qMRMLLayoutManager": ("Slicer: Libs/MRML/Widgets/qMRMLLayoutManager.h", "sliceWidget"),
     "qMRMLSliceWidget": ("Slicer: Libs/MRML/Widgets/qMRMLSliceWidget.h", "sliceView"),
-    "ctkVTKAbstractView": ("CTK: Libs/Visualization/VTK/Widgets/ctkVTKAbstractView.h", "cornerAnnotation"),
+    "ctkVTKAbstractView": ("CTK: Libs/Visualization/VTK/Widgets/ctkVTKAbstractView.h", "cornerAnnotation forceRender"),
     "qSlicerScriptedLoadableModule": (
         "Slicer: Base/QTGUI/qSlicerScriptedLoadableModule.h",
         "title categories contributors helpText acknowledgementText",

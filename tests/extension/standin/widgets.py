@@ -104,7 +104,10 @@ class qMRMLNodeComboBox(QtWidgets.QWidget):
 class ctkVTKAbstractView(QtCore.QObject):
     def __init__(self):
         super().__init__()
-        self._corner_text = vtk.vtkCornerAnnotation()
+        self._corner_text, self.forced_renders = vtk.vtkCornerAnnotation(), 0
+
+    def forceRender(self):
+        self.forced_renders += 1
 
     def cornerAnnotation(self):
         return self._corner_text
