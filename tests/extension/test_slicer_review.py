@@ -56,7 +56,8 @@ def test_a_patient_of_the_database_is_reviewed_shown_and_exported_without_being_
     assert user.messageLabel.text() == ""
     ((verdict, depth_mm, dose_percent, _),) = user.table("fractionTable").values()
     assert verdict == "Beyond" and float(depth_mm) == pytest.approx(-LOST_MM, abs=2) and float(dose_percent) > 1
-    assert user.verdictLabel.text() == "Fraction 1 is beyond a limit. Not all could be checked."  # it has no dose file
+    assert user.verdictLabel.text() == "2025-03-10 is beyond a limit. Not all could be checked."  # it has no dose file
+    assert user.panel.review_page.views.logics[0].GetSliceNode().GetLayoutLabel() == "2025-03-10"  # one CBCT of five
     assert "Müller, Jane (ID-86420). Plan One field" in user.courseLabel.text() and current_layout() == REVIEW_LAYOUT
     sent = b"".join(one.path.encode() + one.body for one in relay.passed)
     (plan,) = files_of(course, Modality="RTPLAN")
@@ -192,6 +193,13 @@ def test_the_chosen_fraction_stays_in_sight_when_the_list_gets_shorter(open_pane
     table.setFixedHeight(120)
     slicer.app.processEvents()
     assert table.viewport().rect().contains(table.visualItemRect(table.item(7, 0)))
+
+
+def test_the_goals_tab_counts_those_missed_today(application):
+    from ClearConeLib.panel.review_captions import goals_tab
+
+    goals = [{"today_met": True}, {"today_met": False}]
+    assert [goals_tab({"goals": some}) for some in (goals, goals[:1])] == ["Goals (1 missed)", "Goals"]
 
 
 def test_a_thai_name_is_listed_as_its_files_spell_it(open_panel, course, monkeypatch):

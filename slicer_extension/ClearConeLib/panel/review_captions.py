@@ -34,7 +34,7 @@ def about_density(review: Reviewed) -> Caption:
 def verdict(review: Reviewed, number: int) -> Caption:
     own, is_incomplete = review.fractions[number]["verdict"], bool(_omissions(review))
     omitted = " Not all could be checked." if is_incomplete else ""
-    return f"Fraction {number + 1} {_VERDICTS[own]}.{omitted}", own != "within" or is_incomplete
+    return f"{review.title(number)} {_VERDICTS[own]}.{omitted}", own != "within" or is_incomplete
 
 
 def fraction_rows(review: Reviewed) -> list[list[Cell]]:
@@ -62,6 +62,11 @@ def goal_rows(figures: Figures) -> list[list[Cell]]:
         return text if goal[f"{when}_met"] else (f"{text} ✗", colours.VERDICTS["beyond"])
 
     return [[goal["goal"], cell(goal, "planned"), cell(goal, "today")] for goal in figures["goals"]]
+
+
+def goals_tab(figures: Figures) -> str:
+    missed = sum(not goal["today_met"] for goal in figures["goals"])
+    return f"Goals ({missed} missed)" if missed else "Goals"
 
 
 def about_goals(review: Reviewed, figures: Figures) -> str:

@@ -19,6 +19,7 @@ from ClearConeLib.panel.controls import (
     set_cells,
     set_items,
     set_lines,
+    set_tab_text,
     set_ticks,
     ticks_of,
 )
@@ -33,6 +34,7 @@ from ClearConeLib.workflows.trend import FIGURES
 
 _OVERLAYS = {"isodoses": "Isodoses", "difference": "Dose difference", "gamma": "Gamma", "nothing": "No dose"}
 _LEAST_FRACTION_ROWS = 4
+_GOALS_TAB = 1
 
 
 class ReviewPage:
@@ -140,6 +142,7 @@ class ReviewPage:
         for button in (ui.reviewReportButton, ui.reviewExportButton, ui.sendButton):
             assign(button, enabled=not review.task.is_busy)
         set_cells(ui.goalTable, words.goal_rows(figures))
+        set_tab_text(ui.fractionTabs, _GOALS_TAB, words.goals_tab(figures))
         say(ui.goalsLabel, words.about_goals(result, figures))
         if display.fraction:  # or the table would empty and lose its place between two fractions
             set_cells(ui.structureTable, words.structure_rows(figures, structures))

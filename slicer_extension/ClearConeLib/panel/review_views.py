@@ -59,7 +59,7 @@ class ReviewViews:
             display = review.display
             colour = _BAR_COLOURS[result.fractions[display.number]["verdict"]]
             for logic in logics:
-                claim_view(logic, f"Fraction {display.number + 1}", colour, _VIEW_GROUP)
+                claim_view(logic, result.title(display.number), colour, _VIEW_GROUP)
                 set_layers(logic, display.sct.node, display.wash, _WASH_OPACITY, display.not_seen.node)
             _plot(DVH_VIEW, "DVH", display.dvh)
             _plot(TREND_VIEW, "Trend", self.trend)

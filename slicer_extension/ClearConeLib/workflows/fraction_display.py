@@ -68,7 +68,7 @@ class FractionDisplay:
         if not (fraction := self.fraction):
             fraction = self.fraction = await in_thread(review.fraction, self.number)
         if not self.sct.node:
-            await self.sct.load(f"sCT of fraction {self.number + 1}", *fraction.sct)
+            await self.sct.load(f"sCT, {review.title(self.number)}", *fraction.sct)
         if not self.not_seen.node:
             await self.not_seen.load("not seen", *fraction.not_seen)
         first = [one for one in fraction.structures if not one.is_external][:_FIRST_SHOWN_STRUCTURES]

@@ -23,6 +23,16 @@ class Reviewed:
         self.fractions: list[dict[str, Any]] = self.figures["fractions"]
         self.patient_name = names_by_id.get(self.figures["patient_id"], "")
 
+    @property
+    def has_every_fraction(self) -> bool:
+        """Only then is a CBCT's place in the list its fraction's number."""
+        return bool(plan := self.figures["plan"]) and plan["fractions"] == len(self.fractions)
+
+    def title(self, number: int) -> str:
+        if self.has_every_fraction:
+            return f"Fraction {number + 1}"
+        return (self.fractions[number]["acquired"] or "")[:10] or f"CBCT {number + 1}"
+
     def fraction(self, number: int) -> Fraction:
         return Fraction(self._archive, self.fractions[number]["folder"], self._anonymiser.aliases)
 

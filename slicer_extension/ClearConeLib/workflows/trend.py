@@ -33,7 +33,8 @@ def trend_chart(review: Reviewed, figure: str) -> Chart:
         if own := [point[:2] for point in points if point[2] == verdict]:
             x, y = zip(*own, own[0])  # VTK logs a warning for a series of one point
             curves.append(Curve(verdict.capitalize(), x, y, colour, "none", _MARKERS[verdict]))
-    chart = Chart("The trend, with the limits dashed", ("Fraction", FIGURES[figure]), curves)
+    counted = "Fraction" if review.has_every_fraction else "CBCT, in order of date"
+    chart = Chart("The trend, with the limits dashed", (counted, FIGURES[figure]), curves)
     low, high = min(*limits, *values), max(*limits, *values)
     chart.set_ranges(ends, (low - (high - low) / 10, high + (high - low) / 10))
     return chart
