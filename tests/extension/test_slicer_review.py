@@ -57,7 +57,7 @@ def test_a_patient_of_the_database_is_reviewed_shown_and_exported_without_being_
     ((verdict, depth_mm, dose_percent, _),) = user.table("fractionTable").values()
     assert verdict == "Beyond" and float(depth_mm) == pytest.approx(-LOST_MM, abs=2) and float(dose_percent) > 1
     assert user.verdictLabel.text() == "2025-03-10 is beyond a limit. Not all could be checked."  # it has no dose file
-    assert user.panel.review_page.views.logics[0].GetSliceNode().GetLayoutLabel() == "2025-03-10"  # one CBCT of five
+    assert user.panel.review_page.views.logics[0].GetSliceNode().GetLayoutLabel() == "10 Mar"  # one CBCT of five
     assert "Müller, Jane (ID-86420). Plan One field" in user.courseLabel.text() and current_layout() == REVIEW_LAYOUT
     sent = b"".join(one.path.encode() + one.body for one in relay.passed)
     (plan,) = files_of(course, Modality="RTPLAN")

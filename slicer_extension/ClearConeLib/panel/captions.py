@@ -39,8 +39,8 @@ def paper_range(model: Model, values: Mapping[str, Any]) -> Caption:
     limits = {name: model.parameters[name]["paper_maximum"] for name in _SYMBOLS if name in model.parameters}
     listed = ", ".join(f"{_SYMBOLS[name]} to {limit:g}" for name, limit in limits.items())
     if any(values[name] > limit for name, limit in limits.items()):
-        return f"Beyond the paper's range ({listed}).", True
-    return (f"Green is the paper's range: {listed}." if limits else ""), False
+        return f"Beyond the paper's range ({listed}). Lesions can vanish here.", True
+    return (f"Green is the paper's range: {listed}. Faint lesions can fade even there." if limits else ""), False
 
 
 def about_views(case: Case, are_open: bool) -> Caption:

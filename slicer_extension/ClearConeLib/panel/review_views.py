@@ -24,6 +24,7 @@ from ClearConeLib.workflows.reviewed import Reviewed
 from ClearConeLib.workflows.trend import trend_chart
 
 _VIEW_GROUP = 746
+_SHORT_DATE = "%d %b"  # a small view's bar clips the year
 _WASH_OPACITY = 0.65
 _BAR_COLOURS = {"within": (0.45, 0.75, 0.5), "beyond": (0.93, 0.5, 0.45), "unsure": (1.0, 0.72, 0.2)}
 
@@ -59,7 +60,7 @@ class ReviewViews:
             display = review.display
             colour = _BAR_COLOURS[result.fractions[display.number]["verdict"]]
             for logic in logics:
-                claim_view(logic, result.title(display.number), colour, _VIEW_GROUP)
+                claim_view(logic, result.title(display.number, _SHORT_DATE), colour, _VIEW_GROUP)
                 set_layers(logic, display.sct.node, display.wash, _WASH_OPACITY, display.not_seen.node)
             _plot(DVH_VIEW, "DVH", display.dvh)
             _plot(TREND_VIEW, "Trend", self.trend)

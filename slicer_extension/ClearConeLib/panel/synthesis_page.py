@@ -63,7 +63,7 @@ class SynthesisPage:
         return captions.verdict(self.work, self._site) if self.work else ("", False)
 
     def next_step(self) -> str:
-        return "" if self.work else "Choose the CBCT, and press “Make synthetic CT”."
+        return "" if self.work else "Load the CBCT into Slicer, choose it, and press “Make synthetic CT”."
 
     def bring_views(self) -> None:
         if self.work and (self.work.is_live or self.work.sct):

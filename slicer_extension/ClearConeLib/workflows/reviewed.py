@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
+from datetime import date
 from typing import Any
 
 from ClearConeLib.scene.aliases import with_facts
@@ -28,10 +29,11 @@ class Reviewed:
         """Only then is a CBCT's place in the list its fraction's number."""
         return bool(plan := self.figures["plan"]) and plan["fractions"] == len(self.fractions)
 
-    def title(self, number: int) -> str:
+    def title(self, number: int, date_form: str = "%Y-%m-%d") -> str:
         if self.has_every_fraction:
             return f"Fraction {number + 1}"
-        return (self.fractions[number]["acquired"] or "")[:10] or f"CBCT {number + 1}"
+        acquired = self.fractions[number]["acquired"]
+        return date.fromisoformat(acquired[:10]).strftime(date_form) if acquired else f"CBCT {number + 1}"
 
     def fraction(self, number: int) -> Fraction:
         return Fraction(self._archive, self.fractions[number]["folder"], self._anonymiser.aliases)
