@@ -13,8 +13,8 @@ class Settings(Checked):
         ge=1,
         le=100,
         description=(
-            "The edge threshold η. Steps under about 20 HU are no edges at 10, and under 75 HU at 25. "
-            "Small, faint lesions begin to fade from 15 among streaks, and above 25 elsewhere."
+            "The edge threshold η. At η 10, a change of 20 HU counts as an edge; at η 25, it takes 75 HU. "
+            "Small, faint lesions begin to fade from η 15 among streaks, and above η 25 elsewhere."
         ),
         json_schema_extra={"paper_maximum": 25},
     )
