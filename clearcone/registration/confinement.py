@@ -15,7 +15,7 @@ Share = NDArray[np.float32]
 
 _NORMAL_MM, _AROUND_BODY_MM = 6.0, 30.0
 _REACH_RANGE_MM, _FADE_PER_MM = (40.0, 100.0), 0.35  # a steeper fade would come near to folding
-_SKIN_LEEWAY_MM = ((0, 6, 25), (15, 4.5, 0))  # by the distance from what was seen. It tapers, so the seam has no step
+_SKIN_LEEWAY_MM = ((0, 6, 25), (15, 3.5, 0))  # by the distance from what was seen. It tapers, so the seam has no step
 _LEEWAY_PER_DEPTH = 0.5  # organs slide under a skin that stays
 _LEEWAY_PER_GAP = 0.7  # from the couch or a mask
 _NODE_MM, _FINE_MM, _SUPPORT_VOXEL_MM = 10.0, 3.0, 2.0

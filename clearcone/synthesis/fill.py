@@ -46,11 +46,8 @@ class Filled:
 
     @property
     def findings(self) -> list[Finding]:
-        return [
-            *_own_part(AxialView(self.origin)),
-            *_still_cut(AxialView(self.image), self.is_missing),
-            *self.seam_findings,
-        ]
+        still_cut = _still_cut(AxialView(self.image), self.is_missing)
+        return [*still_cut, *self.seam_findings, *_own_part(AxialView(self.origin))]
 
 
 def fill(cbct: TranslatedCbct, sct: Stack, ct: RegisteredCt, grid: sitk.Image | None = None) -> Filled:
