@@ -66,6 +66,10 @@ class GoalChange(_Stored):
     planned_met: bool
     today_met: bool
 
+    @property
+    def is_lost(self) -> bool:
+        return self.planned_met and not self.today_met
+
 
 class Opinion(_Stored):
     """What one picture of today's patient says."""
@@ -118,5 +122,5 @@ class Sum(_Stored):
 
     @property
     def warning(self) -> str:
-        lost = [one.goal for one in self.goals if one.planned_met and not one.today_met]
+        lost = [one.goal for one in self.goals if one.is_lost]
         return f"The dose so far, scaled to the whole course, misses: {'; '.join(lost)}." if lost else ""
