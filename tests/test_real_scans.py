@@ -37,6 +37,12 @@ def test_the_abdomens_error_falls_to_90_hu(real_data, model):
     assert np.abs(voxels(clearcone.translate(cbct, model)) - voxels(ct))[voxels(mask) > 0].mean() <= 90
 
 
+def test_the_air_above_the_abdomens_dark_skin_stays_air(real_data):
+    slab = clearcone.read_volume(real_data / "cbct" / "abdomen" / "cbct.nii.gz")[:, :, 60:63]
+    above_skin = (voxels(slab) > -1000)[:, 120:].cumsum(1) == 0
+    assert voxels(clearcone.translate(slab))[:, 120:][above_skin].max() == -1000
+
+
 def test_both_sliders_matter_among_streaks(thorax):
     slab = thorax[:, :, 24:27]
     corrected = voxels(clearcone.translate(slab, "shading"))

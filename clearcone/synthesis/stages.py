@@ -15,8 +15,11 @@ from clearcone.synthesis.working_scan import Slices
 from clearcone.translators.filters import enclosed
 from clearcone.translators.stages import WINDOW_TOP_ATTENUATION
 from clearcone.translators.translator import keep_low_band, low_band
+from clearcone.units import TISSUE_FROM_ATTENUATION
 
 Stage = Callable[[Slices, Settings], Slices]
+
+_MOST_GAIN_OUTSIDE_BODY = 3.0
 
 
 def run_stages(stages: Sequence[Stage], slices: Slices, settings: Settings) -> Slices:
@@ -91,6 +94,16 @@ def clear_beyond_field(slices: Slices, settings: Settings) -> Slices:
     """Beyond the field of view lies air, and nothing is thinner than that."""
     in_field: Tensor = enclosed(slices.measured > 0)
     return replace(slices, values=slices.values.clamp(min=0).mul_(in_field))
+
+
+def clear_air(slices: Slices, settings: Settings) -> Slices:
+    """The smooth offset that lifts dark skin also reaches the air above it, where a beam would count it as bolus.
+
+    Outside all tissue, a gain may still act. Lung that the field's edge cuts open needs that.
+    """
+    in_body = enclosed(slices.values > TISSUE_FROM_ATTENUATION)
+    cleared = slices.values.minimum(slices.measured.clamp(min=0).mul_(_MOST_GAIN_OUTSIDE_BODY))
+    return replace(slices, values=slices.values.where(in_body, cleared))
 
 
 def restore_metal(slices: Slices, settings: Settings) -> Slices:

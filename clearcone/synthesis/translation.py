@@ -21,6 +21,7 @@ from clearcone.synthesis.stages import (
     ShowLowBand,
     Stage,
     Translate,
+    clear_air,
     clear_beyond_field,
     restore_metal,
     run_stages,
@@ -105,9 +106,11 @@ class Translation:
         survey = survey_of(scan.grid(model.stages.size_px), run_shading, progress)
         box = survey.box_around_matter(model.translator.side_multiple_px) if model.translator else None
 
+        air = [clear_air] if corrects_shading and model.stages.clear_air else []
+
         def image(*stages: Stage) -> list[Stage]:
             on_grid = OnGrid(survey.grid, [*survey.shading, *stages], model.stages.kept_detail)
-            return [*first, on_grid, clear_beyond_field, restore_metal]
+            return [*first, on_grid, *air, clear_beyond_field, restore_metal]
 
         def guidance(stage: Stage) -> list[Stage]:
             return [*first, OnGrid(survey.grid, [*survey.shading, stage]), clear_beyond_field]

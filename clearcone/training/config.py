@@ -101,7 +101,7 @@ class TrainingConfig(Checked):
     recipe: str = ""
     network: str = ""
     network_options: dict[str, Any] = Field(default={})
-    stages: Stages = Stages(normalised_gain=True)
+    stages: Stages = Stages(normalised_gain=True, clear_air=True)
     schedule: Schedule = Schedule()
     data: Data = Data()
     objective: Objective = Objective()

@@ -9,6 +9,7 @@ class Stages(Checked):
     modality: Literal["ct", "mr"] = "ct"  # "mr" scales by percentiles instead of HU
     shading: bool = True
     normalised_gain: bool = False  # scale an uncalibrated scan's soft tissue to one level before shading correction
+    clear_air: bool = False  # let shading correction add no density to the air outside the skin
     kept_low_band: bool = True
     kept_detail: bool = True  # put back what is finer than the working grid
     size_px: int = 0  # resize the field of view to this side; 0 works on pixels of a fixed size
