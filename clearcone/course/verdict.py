@@ -73,7 +73,7 @@ def _dose_checks(opinion: Opinion, limits: ReviewCriteria, targets: list[str]) -
             _signed("Change of mean dose, worst target", changes[name], "%", limits.target_dose_percent, f" in {name}")
         )
     if opinion.goals:
-        lost = [f"{one.goal} is {one.today:.1f}{_spaced(one.unit)}" for one in opinion.goals if one.is_lost]
+        lost = [f"{one.goal}, today {one.today:.1f}{_spaced(one.unit)}" for one in opinion.goals if one.is_lost]
         checks.append(
             Measure("Goals that were met and are missed", len(lost), "", at_most=0, worst_case="; ".join(lost))
         )

@@ -108,6 +108,7 @@ def test_the_figures_and_the_page_hold_every_fraction(review):
     assert "&lt;b&gt;Doe&lt;/b&gt;, Jane" in page and "<b>" not in page
     assert "no medical device" in page and "replan" not in page.lower()
     assert page.count("data:image/jpeg") == 5 * 7
+    assert page.count(">Fraction 2: ") == 1 + 7  # a printed page of pictures says whose they are
 
 
 def test_a_goal_that_the_sum_misses_is_named(review):
