@@ -83,6 +83,7 @@ def main() -> None:
     print_table(cbct, results, cbct.body[numbers], centres)
     shown = (len(numbers) * 3 // 4, *bounding_box(cbct.body.any(0)))
     slices = {name: hu[shown] for name, hu in ({"CBCT": cbct.hu[numbers]} | results).items()}
+    arguments.out.mkdir(parents=True, exist_ok=True)
     draw_styles(slices).savefig(arguments.out / "styles.png", dpi=90)
     codes = {style: torch.cat([style_codes(image, model) for image in images]) for style, images in scans.items()}
     draw_codes(model, codes).savefig(arguments.out / "style-codes.png", dpi=80)
