@@ -75,7 +75,6 @@ def unreached(loss, module):
         ("stylenet", ["data.simulate=false"]),
         ("stylenet-paper", ON_SCANNED_SLICES),
         ("stylenet-paper", [*ON_SCANNED_SLICES, "style.cycle=0"]),
-        ("stylenet-paper", [*ON_SCANNED_SLICES, "style.prototypes=false"]),
         ("stylenet-paper", [*ON_SCANNED_SLICES, "network_options.adain=false"]),
     ],
 )
@@ -85,6 +84,16 @@ def test_every_weight_of_network_and_critic_gets_a_gradient(cache, preset, chang
     # Normalising a map removes its bias, and the hinge's two sides pull on the critic's last one alike.
     assert all(name.endswith("bias") for name in unreached(sum(losses.terms.values()), network))
     assert all(name.endswith("head.bias") for name in unreached(losses.critic, recipe.critic))
+
+
+def test_without_prototypes_the_default_style_keeps_up_with_the_codes(cache):
+    recipe, network = started(cache, "stylenet-paper", *ON_SCANNED_SLICES, "style.prototypes=false")
+    network.ct.style.code.bias.data += 10
+    batch = recipe.draw_batch()
+    for _ in range(40):
+        terms = recipe.losses(network, batch).terms
+    assert all(name.endswith(("bias", "prototypes")) for name in unreached(sum(terms.values()), network))
+    assert torch.dist(network.ct.prototypes[0], network.style_codes(batch[2]).mean(0)) < 1
 
 
 def test_the_shading_network_learns_from_the_bones_sum(cache):

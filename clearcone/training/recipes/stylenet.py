@@ -28,6 +28,7 @@ from clearcone.translators.translator import keep_low_band
 from clearcone.units import TISSUE_FROM_ATTENUATION
 
 _MOST_REDRAWS = 200
+_CODES_IN_MEAN = 20
 _CRITICS: dict[str, Callable[[int], nn.Module]] = {
     "rectified": partial(RectifiedCritic, widths=(12, 24, 32, 48)),
     "level": LevelCritic,
@@ -44,7 +45,11 @@ class _Side(NamedTuple):
     images: Tensor
     content: Content
     codes: Tensor
-    prototypes: Tensor  # of each image's centre
+    rows: Tensor  # of each image's centre among the prototypes
+
+    @property
+    def prototypes(self) -> Tensor:
+        return self.parts.prototypes[self.rows]
 
 
 class StyleNetRecipe(Recipe):
@@ -101,9 +106,12 @@ class StyleNetRecipe(Recipe):
                 {
                     "adversarial": -style.adversarial * forged.mean(),  # eqs. 1 to 3, as hinge losses
                     "reconstruction": style.reconstruction * F.l1_loss(rebuilt, source.images),  # eq. 4
-                    "domain": style.domain * self._domain_loss(source),
                 }
             )
+            if style.prototypes:
+                terms[-1]["domain"] = style.domain * self._domain_loss(source)
+            else:
+                _follow_mean_codes(source)
             if style.texture:
                 terms[-1]["texture"] = style.texture * F.mse_loss(_log_noise(translated), _log_noise(target.images))
             if style.cycle:  # eq. 5 as its text means it: there and back again
@@ -149,13 +157,10 @@ class StyleNetRecipe(Recipe):
         """Eq. 6. The modality's prototype only follows the codes: pulling on them would merge the centres."""
 
         def distance(codes: Tensor, prototypes: Tensor) -> Tensor:
-            return ((codes - prototypes) ** 2).mean() + style.cosine * (
-                1 - F.cosine_similarity(codes, prototypes)
-            ).mean()
+            turn = 1 - F.cosine_similarity(codes, prototypes)
+            return F.mse_loss(codes, prototypes.expand_as(codes)) + self.config.style.cosine * turn.mean()
 
-        style = self.config.style
-        codes = side.codes if style.prototypes else side.codes.detach()
-        return distance(codes, side.prototypes) + distance(codes.detach(), side.parts.prototypes[:1])
+        return distance(side.codes, side.prototypes) + distance(side.codes.detach(), side.parts.prototypes[:1])
 
     def _with_enough_tissue(self, sources: Sequence[MakePairs], centres: Tensor, redraws: int = 0) -> Tensor:
         """A slice from each of the `centres`, which are in order."""
@@ -187,7 +192,15 @@ class StyleNetRecipe(Recipe):
 
 
 def _encode(name: str, parts: Modality, images: Tensor, centres: Tensor) -> _Side:
-    return _Side(name, parts, images, parts.content(images), parts.style(images), parts.prototypes[centres + 1])
+    return _Side(name, parts, images, parts.content(images), parts.style(images), centres + 1)
+
+
+@torch.no_grad()
+def _follow_mean_codes(side: _Side) -> None:
+    """Without learnt prototypes, a style is its centre's mean code. Free codes drift faster than a gradient follows."""
+    for row, code in zip(side.rows.tolist(), side.codes, strict=True):
+        for followed in (0, row):
+            side.parts.prototypes[followed].lerp_(code, 1 / _CODES_IN_MEAN)
 
 
 def _log_noise(images: Tensor) -> Tensor:
